@@ -1,0 +1,1 @@
+//! The Agent Controller, its client, and the agent's link to it.

@@ -1,0 +1,24 @@
+//! The `jpi` command: one module for each subcommand, which turns arguments into calls to the other crates.
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// A Java profiler with exact counts, for JDK 8 to 25. It replaces Eclipse TPTP's profiler and Agent Controller.
+#[derive(Parser)]
+#[command(name = "jpi", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+fn main() -> ExitCode {
+    let outcome: anyhow::Result<ExitCode> = match Cli::parse().command {};
+    outcome.unwrap_or_else(|error| {
+        eprintln!("jpi: {error:#}");
+        ExitCode::FAILURE
+    })
+}

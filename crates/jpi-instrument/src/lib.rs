@@ -1,0 +1,1 @@
+//! Adds probes to Java class files.

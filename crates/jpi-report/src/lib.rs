@@ -1,0 +1,1 @@
+//! Folds traces into a profile and renders it.

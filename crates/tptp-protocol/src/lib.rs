@@ -1,0 +1,1 @@
+//! TPTP's trace formats, wire messages, filters and option strings.
