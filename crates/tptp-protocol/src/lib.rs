@@ -1,1 +1,2 @@
 //! TPTP's trace formats, wire messages, filters and option strings.
+pub mod trace;

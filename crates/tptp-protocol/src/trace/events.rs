@@ -1,0 +1,362 @@
+//! Every event, described once. `table.rs` explains the notation.
+//!
+//! Threads, classes, methods and objects have ids of their own, from 1; 0 means none. An id is defined before it is
+//! used. A new record of ours is one more entry with the id `EXTENSION` and an element name that starts with `jpi`.
+
+use super::Format;
+use super::binary::{self, Body, EXTENSION, Unused};
+use super::fields::{Byte, Flag, Frame, Int, Kind, List, Long, Stack, Text, Time, Values};
+use super::table::{Record, events};
+use super::xml::Element;
+
+events! {
+    Node = "node", 1001 {
+        id: String = Text("nodeId"),
+        hostname: String = Text("hostname"),
+        ip_address: String = Text("ipaddress"),
+        /// Minutes west of UTC.
+        timezone: i64 = Long("timezone") optional,
+        time_ns: i64 = Time("time") optional,
+    }
+
+    ProcessCreate = "processCreate", 1002 {
+        id: String = Text("processId"),
+        name: String = Text("name"),
+        pid: i64 = Int("pid"),
+        node_id: String = Text("nodeIdRef"),
+        time_ns: i64 = Time("time"),
+        /// Written under a name of our own, since some command lines hang the loader's parser of `application_executable`.
+        [S] command_line: String = Text("jpiCommandLine") optional,
+    }
+
+    AgentCreate = "agentCreate", 1003 {
+        id: String = Text("agentId"),
+        process_id: String = Text("processIdRef"),
+        /// See [`ADDING_AGENT_NAME`](super::ADDING_AGENT_NAME).
+        name: String = Text("agentName"),
+        agent_type: String = Text("agentType"),
+        time_ns: i64 = Time("time"),
+        parameters: String = Text("agentParameters") optional,
+        version: String = Text("version"),
+    }
+
+    AgentDestroy = "agentDestroy", 1004 {
+        agent_id: String = Text("agentIdRef"),
+        time_ns: i64 = Time("time"),
+    }
+
+    TraceStart = "traceStart", 1005 {
+        id: String = Text("traceId"),
+        agent_id: String = Text("agentIdRef"),
+        time_ns: i64 = Time("time"),
+        [S] language: String = Text("language") optional,
+        precision: i64 = Long("precision") optional,
+    }
+
+    /// A trace without this event was cut short.
+    TraceEnd = "traceEnd", 1006 {
+        trace_id: String = Text("traceIdRef"),
+        time_ns: i64 = Time("time"),
+    }
+
+    /// A filter rule, for display only.
+    Filter = "filter", 1007 {
+        [S] pattern: String = Text("pattern"),
+        generic_pattern: String = Text("genericPattern"),
+        mode: String = Text("mode"),
+        method_pattern: String = Text("methodPattern"),
+        method_generic_pattern: String = Text("methodGenericPattern"),
+        method_mode: String = Text("methodMode"),
+    }
+
+    TraceOption = "option", 1008 {
+        [S] key: String = Text("key"),
+        value: String = Text("value"),
+    }
+
+    /// A repeat renames the thread.
+    ThreadStart = "threadStart", 1009 {
+        [L] thread: i32 = Long("threadId"),
+        time_ns: i64 = Time("time"),
+        group: String = Text("groupName"),
+        parent_group: String = Text("parentName") optional,
+        [L] object: i64 = Long("objIdRef") optional,
+        name: String = Text("threadName"),
+    }
+
+    ThreadEnd = "threadEnd", 1010 {
+        [L] thread: i32 = Long("threadIdRef"),
+        time_ns: i64 = Time("time"),
+    }
+
+    ClassDef = "classDef", 1011 {
+        [L] thread: i32 = Long("threadIdRef"),
+        time_ns: i64 = Time("time"),
+        [I S L] class: i64 = Long("classId"),
+        source: String = Text("sourceName"),
+        class_loader: String = Text("classLoader") optional,
+        super_class: String = Text("superClass") optional,
+        [L] object: i64 = Long("objIdRef") optional,
+        /// As `Class.getName` gives it: `a.b.Outer$Inner`, `[I`, `[La.b.C;`.
+        name: String = Text("name"),
+    }
+
+    MethodDef = "methodDef", 1012 {
+        /// As in the class file, so `<init>` for a constructor.
+        name: String = Text("name"),
+        signature: String = Text("signature"),
+        visibility: String = Text("visibility") optional,
+        is_native: bool = Flag("isNative") optional,
+        is_abstract: bool = Flag("isAbstract") optional,
+        is_static: bool = Flag("isStatic") optional,
+        is_synchronized: bool = Flag("isSynchronized") optional,
+        [S] start_line: i64 = Long("startLineNumber") optional,
+        end_line: i64 = Long("endLineNumber") optional,
+        [S L] class: i64 = Long("classIdRef"),
+        method: i32 = Long("methodId"),
+        /// The method is only counted: its time is part of its caller's self time.
+        [S S] untimed: bool = Flag("jpiUntimed") optional,
+    }
+
+    ObjAlloc = "objAlloc", 1013 {
+        [L] thread: i32 = Long("threadIdRef"),
+        time_ns: i64 = Time("time"),
+        /// Leave it 0 and define the array class: any other value makes the loader append `[]` to the class.
+        array_kind: u8 = Byte("isArray") optional,
+        [L] object: i64 = Long("objId"),
+        size: i64 = Long("size"),
+        line: i64 = Long("aLineNr") optional,
+        method: i32 = Long("aMethodIdRef") optional,
+        [L] class: i64 = Long("classIdRef"),
+        /// Only on the wire: what the encoder took off `size`.
+        [S S S] excess_size: i64 = Long("jpiExcessSize") optional,
+    }
+
+    MethodEntry = "methodEntry", 1014 {
+        [L] thread: i32 = Long("threadIdRef"),
+        time_ns: i64 = Time("time"),
+        method: i32 = Long("methodIdRef"),
+        ticket: i64 = Int("ticket"),
+        [L] class: i64 = Long("classIdRef"),
+        /// 1 for a thread's outermost frame.
+        [L L] depth: i64 = Long("stackDepth"),
+        /// Only on the wire: what the encoder took off `depth`.
+        [S S] excess_depth: i64 = Long("jpiExcessDepth") optional,
+        object: i64 = Long("objIdRef") optional,
+        parameters: Vec<String> = Values("parameter") optional,
+    }
+
+    /// Pops the thread's top frame whatever the ids say. A binary message with only thread and time takes 30 bytes.
+    MethodExit = "methodExit", 1015 {
+        [L] thread: i32 = Long("threadIdRef"),
+        time_ns: i64 = Time("time"),
+        ticket: i64 = Int("ticket") optional,
+        /// The call's own share, without its callees'.
+        cpu_ns: i64 = Time("cpuTime") optional,
+        method: i32 = Long("methodIdRef") optional,
+        [L] object: i64 = Long("objIdRef") optional,
+        [L] class: i64 = Long("classIdRef") optional,
+        /// Subtracted from the call's time. Eclipse reads it from XML only.
+        [L S S] overhead_ns: i64 = Time("overhead") optional,
+        return_values: Vec<String> = Values("returnValue") optional,
+    }
+
+    GcStart = "gcStart", 1023 {
+        [L] thread: i32 = Long("threadIdRef"),
+        time_ns: i64 = Time("time"),
+    }
+
+    ObjFree = "objFree", 1024 {
+        [L] thread: i32 = Long("threadIdRef") optional,
+        time_ns: i64 = Time("time"),
+        [L] object: i64 = Long("objIdRef"),
+        age: i64 = Long("objAge") optional,
+    }
+
+    GcFinish = "gcFinish", 1027 {
+        [L] thread: i32 = Long("threadIdRef"),
+        time_ns: i64 = Time("time"),
+        total_bytes: i64 = Long("totalObjectSpace") optional,
+        used_bytes: i64 = Long("usedObjectSpace") optional,
+        used_objects: i64 = Long("usedObjects") optional,
+    }
+
+    RuntimeInitDone = "runtimeInitDone", 1030 {
+        [L] thread: i32 = Long("threadIdRef"),
+        time_ns: i64 = Time("time"),
+    }
+
+    RuntimeShutdown = "runtimeShutdown", 1031 {
+        [L] thread: i32 = Long("threadIdRef"),
+        time_ns: i64 = Time("time"),
+    }
+
+    MonWait = "monWait", 1032 {
+        thread: i32 = Long("threadIdRef"),
+        time_ns: i64 = Time("time"),
+        object: i64 = Long("objIdRef"),
+        timeout_ms: i64 = Long("timeout"),
+        stack: Vec<Frame> = Stack("stack"),
+        /// Only on the wire: the outer frames that the encoder took off `stack`.
+        excess_stack: Vec<Frame> = List("jpiExcessStack") optional,
+    }
+
+    MonWaited = "monWaited", 1033 {
+        thread: i32 = Long("threadIdRef"),
+        time_ns: i64 = Time("time"),
+        object: i64 = Long("objIdRef"),
+        timeout_ms: i64 = Long("timeout"),
+        stack: Vec<Frame> = Stack("stack"),
+        /// Always written, because the loader keeps the last value it saw. Eclipse reads it from XML only.
+        timed_out: bool = Flag("isTimedOut"),
+    }
+
+    MonContendedEnter = "monContendedEnter", 1034 {
+        thread: i32 = Long("threadIdRef"),
+        time_ns: i64 = Time("time"),
+        object: i64 = Long("objIdRef"),
+        /// The thread that holds the monitor; 0 if unknown.
+        owner: i32 = Long("threadOwner"),
+        stack: Vec<Frame> = Stack("stack"),
+    }
+
+    MonContendedEntered = "monContendedEntered", 1035 {
+        thread: i32 = Long("threadIdRef"),
+        time_ns: i64 = Time("time"),
+        object: i64 = Long("objIdRef"),
+        stack: Vec<Frame> = Stack("stack"),
+    }
+
+    /// Opens a node of a thread's calling-context tree. Its callees follow, then [`AgMethodExit`].
+    AgMethodEntry = "agMethodEntry", 1036 {
+        thread: i32 = Long("threadIdRef"),
+        method: i32 = Long("methodIdRef"),
+        /// Self time.
+        base_ns: i64 = Time("baseTime"),
+        /// The shortest timed call, callees included; 0 if no call was timed.
+        min_ns: i64 = Time("minTime"),
+        max_ns: i64 = Time("maxTime"),
+        /// Leave it 0, since Eclipse miscounts it, and use `cpu_ns`.
+        tptp_cpu_ns: i64 = Time("cpuTime") optional,
+        count: i64 = Long("count"),
+        /// The time comes partly from sampling.
+        estimated: bool = Flag("jpiEstimated") optional,
+        /// CPU time, without the callees'.
+        cpu_ns: i64 = Long("jpiCpuNs") optional,
+        /// Calls that Eclipse is not shown yet, or (negative) is shown now. The true count is `count + held_calls`.
+        held_calls: i64 = Long("jpiHeldCalls") optional,
+        /// Likewise, the true self time is `base_ns + held_ns`.
+        held_ns: i64 = Long("jpiHeldNs") optional,
+        /// Time below this context in folded calls: part of its total time, but not of its self time.
+        folded_ns: i64 = Long("jpiFoldedNs") optional,
+        /// Only on the wire: what the encoder took off `count`.
+        excess_count: i64 = Long("jpiExcessCount") optional,
+    }
+
+    AgMethodExit = "agMethodExit", 1037 {
+        thread: i32 = Long("threadIdRef"),
+        method: i32 = Long("methodIdRef"),
+    }
+
+    HeapDumpDef = "heapDumpDef", 1038 {
+        heap_dump: i64 = Long("heapDumpId"),
+        time_ns: i64 = Time("time"),
+        name: String = Text("name"),
+        base_ns: i64 = Time("baseTime"),
+    }
+
+    GcRoot = "gcRoot", 1039 {
+        class: i64 = Long("classIdRef"),
+        object: i64 = Long("objIdRef"),
+        root_type: String = Text("type"),
+        /// Eclipse reads it from XML only.
+        heap_dump: i64 = Long("heapDumpIdRef") optional,
+    }
+
+    ObjReference = "objReference", 1040 {
+        owner: i64 = Long("ownerObjIdRef"),
+        target: i64 = Long("targetObjIdRef"),
+        heap_dump: i64 = Long("heapDumpIdRef"),
+        field: i64 = Long("fieldIdRef") optional,
+    }
+
+    /// Send it without a stack: Eclipse piles each notify's stack onto the next one. So too the next two events.
+    MonNotifyCalled = "monNotifyCalled", 1042 {
+        thread: i32 = Long("threadIdRef"),
+        time_ns: i64 = Time("time"),
+        object: i64 = Long("objIdRef"),
+        all: bool = Flag("isNotifyAll"),
+        stack: Vec<Frame> = Stack("stack"),
+    }
+
+    /// `object` is the target thread's, as in its [`ThreadStart`].
+    ThreadInterruptCalled = "threadInterruptCalled", 1043 {
+        thread: i32 = Long("threadIdRef"),
+        time_ns: i64 = Time("time"),
+        object: i64 = Long("objIdRef"),
+        [B] stack: Vec<Frame> = Stack("stack"),
+    }
+
+    ThreadStartCalled = "threadStartCalled", 1044 {
+        thread: i32 = Long("threadIdRef"),
+        time_ns: i64 = Time("time"),
+        object: i64 = Long("objIdRef"),
+        [B] stack: Vec<Frame> = Stack("stack"),
+    }
+
+    ThreadSleepStart = "threadSleepStart", 1045 {
+        thread: i32 = Long("threadIdRef"),
+        time_ns: i64 = Time("time"),
+    }
+
+    ThreadSleepEnd = "threadSleepEnd", 1046 {
+        thread: i32 = Long("threadIdRef"),
+        time_ns: i64 = Time("time"),
+    }
+
+    /// A method's flat totals so far. Eclipse reads it from XML only, also as `methodInvocations`.
+    MethodCount = "methodCount", EXTENSION {
+        method: i32 = Long("methodIdRef"),
+        count: i64 = Long("count"),
+        total_ns: i64 = Time("totalTime") optional,
+        min_ns: i64 = Time("minTime") optional,
+        max_ns: i64 = Time("maxTime") optional,
+    }
+
+    // Our own records. Fields may be added at the end; none may change or move, since users keep their traces.
+
+    /// Marks a trace as ours. The encoder writes it and the decoder checks it; neither passes it on.
+    JpiFormat = "jpiFormat", EXTENSION {
+        version: i64 = Long("version"),
+    }
+
+    /// A method, or with an empty `method` a class, that was left without probes.
+    Skipped = "jpiSkipped", EXTENSION {
+        class: String = Text("class"),
+        method: String = Text("method"),
+        signature: String = Text("signature"),
+        reason: String = Text("reason"),
+    }
+
+    /// Something that the reader of the report must know.
+    Note = "jpiNote", EXTENSION {
+        text: String = Text("text"),
+    }
+
+    /// Adds to the exact total time of a method, which replaces the lower bound that folding leaves.
+    MethodTotal = "jpiMethodTotal", EXTENSION {
+        method: i32 = Long("methodIdRef"),
+        total_ns: i64 = Long("totalNs"),
+    }
+
+    /// Elements that this table does not describe. An XML trace holds them as they are, if they are well-formed.
+    Fragment = "jpiFragment", EXTENSION {
+        xml: String = Text("xml"),
+    }
+
+    /// A binary message that this table does not describe. A binary trace holds it as it is, if Eclipse can skip it.
+    Opaque = "jpiOpaque", EXTENSION {
+        id: i64 = Int("id"),
+        body: Vec<u8> = List("body"),
+    }
+}
