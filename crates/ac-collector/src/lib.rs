@@ -1,1 +1,5 @@
-//! The Agent Controller, its client, and the agent's link to it.
+//! The Agent Controller, its client, and the agent's link to it. It carries trace bytes and never reads them.
+//!
+//! Only [`link`] goes into a JVM. The `client` and `controller` features bring in tokio and rustls.
+
+pub mod link;

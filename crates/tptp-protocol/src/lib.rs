@@ -1,2 +1,3 @@
 //! TPTP's trace formats, wire messages, filters and option strings.
 pub mod trace;
+pub mod wire;
