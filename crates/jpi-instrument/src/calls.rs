@@ -1,0 +1,132 @@
+//! The probes of the call-graph profiler, as calls to static methods of one run-time class:
+//!
+//! ```text
+//! long token = enter(ID);                  8 bytes
+//! try {
+//!     ... catch (E e) { resume(token, ID); ... }
+//!     exit(token); return;                 5 bytes, and 2 for each further return
+//! } catch (any) { exit(token); throw; }    6 bytes
+//! ```
+//!
+//! A trivial method gets `count(ID)` alone.
+
+use std::collections::BTreeSet;
+
+use crate::opcode::*;
+use crate::{Body, ClassFile, Instruction, Patch, Result, Snippet};
+
+/// The most instructions, other than moves of locals and constants, that a trivial method may have.
+const MOST_TRIVIAL_WORK: usize = 5;
+
+/// Which probes a method gets.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Probes {
+    /// Only counted. The method must be [`is_trivial`].
+    Count,
+    /// Timed by the clock until it proves hot and short.
+    Adaptive,
+    /// Always timed by the clock.
+    Exact,
+}
+
+/// Adds the probes of method `id` to `patch`. `runtime` is the class that they call, in internal form.
+pub fn add_probes(
+    class: &mut ClassFile<'_>,
+    patch: &mut Patch<'_>,
+    runtime: &str,
+    id: i32,
+    probes: Probes,
+) -> Result<()> {
+    let body = patch.body;
+    let may_throw = !body.instructions.iter().all(cannot_throw);
+    let pool = &mut class.pool;
+    let push_id = Snippet::default().int(pool, id)?;
+    let enter = match probes {
+        Probes::Count => {
+            patch.on_entry(&push_id.invoke_static(pool, runtime, "count", "(I)V")?);
+            return Ok(());
+        }
+        Probes::Adaptive => "enter",
+        Probes::Exact => "enterTimed",
+    };
+    let token = patch.add_local(b"J")?;
+    patch.on_entry(&push_id.invoke_static(pool, runtime, enter, "(I)J")?.store(b"J", token));
+    let push_token = Snippet::default().load(b"J", token);
+    let exit = push_token.clone().invoke_static(pool, runtime, "exit", "(J)V")?;
+    patch.on_return(&exit);
+    if may_throw {
+        patch.on_throw(&exit);
+    }
+    // A constructor whose `super(...)` threw has had no exit, so whoever catches puts the stack right.
+    let catch_blocks: BTreeSet<usize> = body.handlers.iter().filter_map(|it| catch_block(body, it.target)).collect();
+    for start in catch_blocks {
+        patch.before(start, &push_token.clone().int(pool, id)?.invoke_static(pool, runtime, "resume", "(JI)V")?);
+    }
+    Ok(())
+}
+
+/// Where a probe can go in the handler at `target`. Not in code that the handler itself covers, where an error in
+/// the probe would loop; and not where a monitor is being released, or HotSpot would see unbalanced locking and
+/// refuse to compile the method.
+fn catch_block(body: &Body, target: usize) -> Option<usize> {
+    let opening = &body.instructions[target..body.instructions.len().min(target + 3)];
+    if opening.iter().any(|instruction| instruction.opcode == MONITOREXIT) {
+        return None;
+    }
+    let covers_itself = |index| body.handlers.iter().any(|it| it.target == target && it.covers.contains(&index));
+    match opening {
+        _ if !covers_itself(target) => Some(target),
+        [first, _, ..] if first.opcode == ASTORE && !covers_itself(target + 1) => Some(target + 1),
+        _ => None,
+    }
+}
+
+fn is_move(instruction: &Instruction) -> bool {
+    matches!(instruction.opcode, NOP..=SIPUSH | LDC2_W..=ALOAD | ISTORE..=ASTORE | POP..=SWAP | GOTO | IRETURN..=RETURN)
+}
+
+fn is_quick_arithmetic(instruction: &Instruction) -> bool {
+    matches!(instruction.opcode, IADD..IDIV | INEG..=IF_ACMPNE | IFNULL | IFNONNULL)
+}
+
+fn cannot_throw(instruction: &Instruction) -> bool {
+    is_move(instruction) || is_quick_arithmetic(instruction)
+}
+
+/// Whether a method is like a getter: it can run no other Java code, and takes less time than probes could measure.
+pub fn is_trivial(class: &ClassFile<'_>, body: &Body) -> bool {
+    let pool = &class.pool;
+    // Resolving another class's field could run a class loader or an initializer; an inherited static one could too.
+    let is_own_field = |instruction: &Instruction| {
+        pool.member(instruction.operand).is_ok_and(|field| {
+            let declared = || class.fields.iter().any(|own| pool.utf8(own.name) == Ok(field.name));
+            class.name() == Ok(field.class) && (instruction.opcode >= GETFIELD || declared())
+        })
+    };
+    let is_quick = |instruction: &Instruction| match instruction.opcode {
+        GETSTATIC..=PUTFIELD => is_own_field(instruction),
+        LDC | LDC_W => pool.is_literal(instruction.operand),
+        INVOKESPECIAL => is_object_constructor(class, instruction),
+        IALOAD..=SALOAD | IASTORE..=SASTORE | ARRAYLENGTH => true,
+        _ => is_quick_arithmetic(instruction),
+    };
+    let mut work = body.instructions.iter().filter(|instruction| !is_move(instruction));
+    let jumps_forward = body.instructions.iter().enumerate().all(|(index, it)| it.targets.iter().all(|&to| to > index));
+    let is_synchronized = class.methods[body.method].access & crate::access::SYNCHRONIZED != 0;
+    work.clone().count() <= MOST_TRIVIAL_WORK
+        && work.all(is_quick)
+        && jumps_forward
+        && body.handlers.is_empty()
+        && !is_synchronized
+}
+
+fn is_object_constructor(class: &ClassFile<'_>, call: &Instruction) -> bool {
+    class.pool.member(call.operand).is_ok_and(|method| method.class == b"java/lang/Object" && method.name == b"<init>")
+}
+
+/// Whether an exception can leave the method unseen by its probes: see [`Patch::on_throw`].
+pub fn may_exit_unseen(class: &ClassFile<'_>, body: &Body) -> bool {
+    let mut steps = body.instructions.iter().zip(&body.states);
+    body.is_constructor
+        && steps.any(|(call, state)| state.is_some_and(|it| it.initializes_this) && !is_object_constructor(class, call))
+}

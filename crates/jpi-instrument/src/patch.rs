@@ -1,0 +1,72 @@
+//! What is to be spliced into one method. Several kinds of probe can share a patch.
+
+use std::collections::BTreeMap;
+
+use crate::{Body, Error, Result, Snippet, descriptor};
+
+pub struct Patch<'b> {
+    pub body: &'b Body,
+    pub(crate) prologue: Snippet,
+    pub(crate) before: BTreeMap<usize, Snippet>,
+    pub(crate) after: BTreeMap<usize, Snippet>,
+    pub(crate) on_return: Snippet,
+    pub(crate) on_throw: Snippet,
+    pub(crate) locals: Vec<Vec<u8>>,
+    pub(crate) max_locals: u16,
+}
+
+impl<'b> Patch<'b> {
+    pub fn new(body: &'b Body) -> Self {
+        Patch {
+            body,
+            prologue: Snippet::default(),
+            before: BTreeMap::new(),
+            after: BTreeMap::new(),
+            on_return: Snippet::default(),
+            on_throw: Snippet::default(),
+            locals: Vec::new(),
+            max_locals: body.max_locals,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        let ends = [&self.prologue, &self.on_return, &self.on_throw];
+        self.before.is_empty() && self.after.is_empty() && ends.iter().all(|snippet| snippet.code.is_empty())
+    }
+
+    /// A new local of this field descriptor that lives through the method. Code given to [`Self::on_entry`] must set it.
+    pub fn add_local(&mut self, descriptor: &[u8]) -> Result<u16> {
+        let local = self.max_locals;
+        self.max_locals = local.checked_add(descriptor::slots(descriptor)).ok_or(Error::TooMany("locals"))?;
+        self.locals.push(descriptor.to_vec());
+        Ok(local)
+    }
+
+    /// Runs once, before the first instruction and outside every handler.
+    pub fn on_entry(&mut self, code: &Snippet) {
+        self.prologue.append(code);
+    }
+
+    /// Runs before each return, with the result on the stack. It may use only added locals.
+    pub fn on_return(&mut self, code: &Snippet) {
+        self.on_return.append(code);
+    }
+
+    /// Runs when an exception leaves the method, with the exception on the stack. It may use only added locals.
+    ///
+    /// It does not run if a constructor's call of `super(...)` or `this(...)` throws: no handler that covers that
+    /// call can be verified, since it must accept `this` both uninitialized and initialized (JVMS 4.10.1.9).
+    pub fn on_throw(&mut self, code: &Snippet) {
+        self.on_throw.append(code);
+    }
+
+    /// Runs whenever the instruction is about to, jumps to it included.
+    pub fn before(&mut self, instruction: usize, code: &Snippet) {
+        self.before.entry(instruction).or_default().append(code);
+    }
+
+    /// Runs when the instruction has passed control to the next, under the same handlers.
+    pub fn after(&mut self, instruction: usize, code: &Snippet) {
+        self.after.entry(instruction).or_default().append(code);
+    }
+}
