@@ -1,1 +1,23 @@
-//! The library that the JVM loads.
+//! The library that the JVM loads. It turns what a program does into trace events, and renders nothing.
+//!
+//! All `unsafe` code is in [`jvm`] and [`os`]. The [`kernel`] runs sessions and rewrites classes for the profilers.
+
+#![deny(unsafe_code)]
+// TPTP's users type this name.
+#![allow(non_snake_case)]
+#![expect(dead_code, unused_imports, reason = "nothing calls the commands for remote control yet")]
+
+mod calls;
+#[allow(unsafe_code)]
+mod jvm;
+mod kernel;
+#[allow(unsafe_code)]
+mod os;
+mod startup;
+mod trace_file;
+
+/// Tells the user something on stderr. A closed stderr is no reason to disturb the program.
+fn say(message: impl std::fmt::Display) {
+    use std::io::Write;
+    let _ = std::io::stderr().write_all(format!("jpi: {message}\n").as_bytes());
+}

@@ -1,5 +1,9 @@
 //! The `jpi` command: one module for each subcommand, which turns arguments into calls to the other crates.
 
+mod agent;
+mod profiling;
+mod run;
+
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -13,10 +17,17 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Run(run::Run),
+    /// Print the path of the agent library, for -agentpath
+    AgentPath,
+}
 
 fn main() -> ExitCode {
-    let outcome: anyhow::Result<ExitCode> = match Cli::parse().command {};
+    let outcome: anyhow::Result<ExitCode> = match Cli::parse().command {
+        Command::Run(run) => run.run(),
+        Command::AgentPath => agent::print_path(),
+    };
     outcome.unwrap_or_else(|error| {
         eprintln!("jpi: {error:#}");
         ExitCode::FAILURE

@@ -1,0 +1,141 @@
+package jpi;
+
+/**
+ * What rewritten methods call. Only the path that the JIT must inline is here: one lookup in a table that Rust fills.
+ * Everything else is a native call. ARCHITECTURE.md explains the design; {@code calls/cells.rs} and
+ * {@code calls/edge_cache.rs} own the layouts.
+ *
+ * <p>The agent defines this class as {@code java.lang.JpiProbes}, since every class loader and module can see that
+ * package. It calls no Java code, which could itself be probed.
+ */
+public final class Probes {
+    private static final Unsafe UNSAFE = Unsafe.getUnsafe();
+    private static final long THREAD_ID = threadIdOffset();
+    private static final long CELLS = link();
+
+    private static final int CELL_MASK = 0xffff;
+    private static final int CELL_SHIFT = 6;
+    private static final long CELL_OWNER = 0;
+    private static final long CELL_TABLE = 8;
+    private static final long CELL_ROW = 16;
+
+    private static final int ENTRY_SHIFT = 4;
+    private static final long ENTRY_ROW = 4;
+    private static final long ENTRY_CALLS = 8;
+
+    private static final int PAGE_SHIFT = 11;
+    private static final int PAGE_SIZE = 1 << PAGE_SHIFT;
+
+    /**
+     * Each method's column in the edge cache, or 0 until it proves hot. The JIT takes a stable element that is set as a
+     * constant, so a hot method compiles with no test of it and with no timing code.
+     */
+    @Stable
+    private static final char[][] COLUMNS = new char[2048][];
+
+    static {
+        if (CELLS == 0) {
+            throw new InternalError("the agent could not bind the probes");
+        }
+    }
+
+    private Probes() {}
+
+    private static long threadIdOffset() {
+        try {
+            return UNSAFE.objectFieldOffset(Thread.class.getDeclaredField("tid"));
+        } catch (NoSuchFieldException absent) {
+            throw new InternalError(absent);
+        }
+    }
+
+    /** Counts a call of a method that calls nothing. */
+    @ForceInline
+    @Hidden
+    public static void count(int method) {
+        char[] page = COLUMNS[method >> PAGE_SHIFT];
+        int column = page == null ? 0 : page[method & (PAGE_SIZE - 1)];
+        long thread = UNSAFE.getLong(Thread.currentThread(), THREAD_ID);
+        long cell = CELLS + ((thread & CELL_MASK) << CELL_SHIFT);
+        if (column != 0 && UNSAFE.getLong(null, cell + CELL_OWNER) == thread) {
+            long row = UNSAFE.getInt(null, cell + CELL_ROW);
+            long entry = UNSAFE.getLong(null, cell + CELL_TABLE) + row + ((long) column << ENTRY_SHIFT);
+            if (UNSAFE.getInt(null, entry) == column) {
+                UNSAFE.putLong(null, entry + ENTRY_CALLS, UNSAFE.getLong(null, entry + ENTRY_CALLS) + 1);
+                return;
+            }
+        }
+        enterUncached(method);
+    }
+
+    /** Counts a call and makes it the thread's current context. The token is for {@link #exit}; it is negative if the call is timed. */
+    @ForceInline
+    @Hidden
+    public static long enter(int method) {
+        char[] page = COLUMNS[method >> PAGE_SHIFT];
+        int column = page == null ? 0 : page[method & (PAGE_SIZE - 1)];
+        if (column == 0) {
+            return enterTimed(method);
+        }
+        long thread = UNSAFE.getLong(Thread.currentThread(), THREAD_ID);
+        long offset = (thread & CELL_MASK) << CELL_SHIFT;
+        long cell = CELLS + offset;
+        if (UNSAFE.getLong(null, cell + CELL_OWNER) == thread) {
+            long row = UNSAFE.getInt(null, cell + CELL_ROW) & 0xffffffffL;
+            long entry = UNSAFE.getLong(null, cell + CELL_TABLE) + row + ((long) column << ENTRY_SHIFT);
+            if (UNSAFE.getInt(null, entry) == column) {
+                UNSAFE.putLong(null, entry + ENTRY_CALLS, UNSAFE.getLong(null, entry + ENTRY_CALLS) + 1);
+                UNSAFE.putInt(null, cell + CELL_ROW, UNSAFE.getInt(null, entry + ENTRY_ROW));
+                return (offset << 32 | row) & Long.MAX_VALUE;
+            }
+        }
+        // The masks show the JIT that the token is not negative, so that it drops the test in exit.
+        return enterUncached(method) & Long.MAX_VALUE;
+    }
+
+    /** Makes the caller the thread's current context again. */
+    @ForceInline
+    @Hidden
+    public static void exit(long token) {
+        if (token >= 0) {
+            UNSAFE.putInt(null, CELLS + CELL_ROW + (token >>> 32), (int) token);
+        } else {
+            exitTimed(token);
+        }
+    }
+
+    @DontInline
+    @Hidden
+    public static long enterTimed(int method) {
+        Thread thread = Thread.currentThread();
+        return enterSlowly(thread, UNSAFE.getLong(thread, THREAD_ID), method, true);
+    }
+
+    @DontInline
+    @Hidden
+    private static long enterUncached(int method) {
+        Thread thread = Thread.currentThread();
+        return enterSlowly(thread, UNSAFE.getLong(thread, THREAD_ID), method, false);
+    }
+
+    /** Called by the agent when a method proves hot. */
+    @Hidden
+    private static synchronized void setColumn(int method, int column) {
+        if (COLUMNS[method >> PAGE_SHIFT] == null) {
+            COLUMNS[method >> PAGE_SHIFT] = new char[PAGE_SIZE];
+        }
+        COLUMNS[method >> PAGE_SHIFT][method & (PAGE_SIZE - 1)] = (char) column;
+    }
+
+    /** Makes the method that got {@code token} the current context again, after it caught an exception. */
+    @Hidden
+    public static native void resume(long token, int method);
+
+    @Hidden
+    private static native long enterSlowly(Thread thread, long threadId, int method, boolean timed);
+
+    @Hidden
+    private static native void exitTimed(long token);
+
+    private static native long link();
+}

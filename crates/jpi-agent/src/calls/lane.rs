@@ -1,0 +1,258 @@
+//! A tree with the threads that count in it: one platform thread, or virtual threads in turn or together.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rustc_hash::FxHashMap;
+use slab::Slab;
+
+use super::Cell;
+use super::edge_cache::{Edge, EdgeCache};
+use super::flow::FlowBuffer;
+use super::profiler::Recording;
+use super::snapshot::Held;
+use super::stack::{Frame, Stack};
+use super::tree::{FOLD, NodeId, ROOT, Step, Tree};
+use crate::kernel::clock;
+use crate::kernel::symbols::{self, MethodId};
+use crate::kernel::threads::Thread;
+
+/// One uncached call in this many has its edge cached, so that edges taken once or twice seldom take up room.
+const CACHE_ONE_IN: u32 = 8;
+
+#[derive(Default)]
+pub struct Lane {
+    /// Whom its totals are reported under. `None` while it is unused.
+    pub thread: Option<Arc<Thread>>,
+    /// Several threads use it at once, so inline probes, which take no lock, may not.
+    pub is_shared: bool,
+    pub stacks: Slab<Stack>,
+    pub tree: Tree,
+    pub cache: EdgeCache,
+    pub recording: Option<Arc<Recording>>,
+    pub is_paused: bool,
+    pub flow: FlowBuffer,
+    pub held: FxHashMap<NodeId, Held>,
+    /// The time of each method's outermost timed calls.
+    pub method_totals: FxHashMap<MethodId, i64>,
+    dice: u32,
+}
+
+pub enum Entered {
+    /// `column` is for the probes, if the method has just proved hot.
+    Timed {
+        depth: u32,
+        column: Option<u16>,
+    },
+    Untimed {
+        caller_row: u32,
+        column: Option<u16>,
+    },
+    /// Nothing was done: the current context is this constructor's, which may have thrown unseen.
+    ConfirmCaller(MethodId),
+}
+
+impl Lane {
+    fn stack(cell: &Cell) -> usize {
+        cell.stack.load(Relaxed) as usize
+    }
+
+    pub fn context(&self, cell: &Cell) -> NodeId {
+        self.cache.context(cell.row.load(Relaxed))
+    }
+
+    pub fn set_context(&self, cell: &Cell, context: NodeId) {
+        cell.row.store(self.cache.row(context), Relaxed);
+    }
+
+    fn is_adaptive(&self) -> bool {
+        self.recording.as_ref().is_some_and(|recording| recording.is_adaptive())
+    }
+
+    /// Hot methods may use only part of the budget. The rest is for long calls, which shape the top of a tree.
+    fn budget(&self, timed: bool) -> u32 {
+        let all = self.recording.as_ref().map_or(0, |recording| recording.options.max_contexts);
+        if timed { all } else { all - all / 4 }
+    }
+
+    #[inline]
+    pub fn enter(&mut self, cell: &Cell, method: MethodId, timed: bool, is_caller_confirmed: bool) -> Entered {
+        let caller = self.context(cell);
+        if timed {
+            self.stacks[Self::stack(cell)].advance(&mut self.tree, clock::now_ns());
+        }
+        let budget = self.budget(timed);
+        let step = match self.tree.known_step(caller, method, budget) {
+            Some(step) => step,
+            None => {
+                let calling = self.tree.node(caller).method;
+                if !is_caller_confirmed && caller != ROOT && symbols::method(calling).identity.may_exit_unseen {
+                    return Entered::ConfirmCaller(calling);
+                }
+                let step = self.tree.new_step(caller, method, budget);
+                if timed {
+                    self.stacks[Self::stack(cell)].skip_to(clock::now_ns());
+                }
+                step
+            }
+        };
+        if !EdgeCache::can_serve(self.tree.nodes.len()) {
+            cell.disconnect();
+        }
+        if timed {
+            self.enter_timed(cell, caller, method, step)
+        } else {
+            self.enter_untimed(cell, caller, method, step)
+        }
+    }
+
+    #[inline]
+    fn enter_timed(&mut self, cell: &Cell, caller: NodeId, method: MethodId, step: Step) -> Entered {
+        let symbol = symbols::method(method);
+        // A constructor that always throws unseen has no exits to be judged by, and its frames would pile up.
+        let column = if symbol.identity.may_exit_unseen && self.is_adaptive() { symbol.heat.record(0) } else { None };
+        self.tree.timing_mut(step.counted).calls += 1;
+        self.set_context(cell, step.context);
+
+        let stack = &mut self.stacks[Self::stack(cell)];
+        let anchor = match [step.context, caller].into_iter().find(|&node| !self.tree.node(node).is_folded) {
+            Some(context) => context,
+            None => stack.frames.last().map_or(ROOT, |top| top.anchor),
+        };
+        let mut is_in_flow = false;
+        match self.recording.as_deref() {
+            Some(recording) if recording.options.exec_details => {
+                is_in_flow = !self.is_paused;
+                if is_in_flow {
+                    self.flow.entry(stack, method);
+                }
+            }
+            _ => *stack.open.entry(method).or_default() += 1,
+        }
+        let start_ns = stack.elapsed_ns;
+        stack.frames.push(Frame {
+            method,
+            step,
+            caller,
+            anchor,
+            start_ns,
+            own_cpu_ns: 0,
+            is_in_flow,
+            is_partial: false,
+        });
+        let depth = stack.frames.len() as u32 - 1;
+        if self.flow.is_full() {
+            self.send_flow();
+        }
+        Entered::Timed { depth, column }
+    }
+
+    fn enter_untimed(&mut self, cell: &Cell, caller: NodeId, method: MethodId, step: Step) -> Entered {
+        self.tree.node_mut(step.counted).untimed_calls += 1;
+        let symbol = symbols::method(method);
+        let is_trivial = symbol.identity.is_trivial;
+        self.dice = self.dice.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        let is_lucky = self.dice < u32::MAX / CACHE_ONE_IN;
+        // A trivial method comes here while cold too, and again if the probes missed the news of its column.
+        let news = if is_trivial { symbol.heat.record(0) } else { None };
+        if !self.is_shared && EdgeCache::can_serve(self.tree.nodes.len()) {
+            if let Some(column) = symbol.heat.column().filter(|_| is_lucky) {
+                let node = self.tree.node(caller);
+                let column_in = (caller != ROOT).then(|| symbols::method(node.method).heat.column()).flatten();
+                self.cache.insert(&Edge { caller, column, step, way_in: (node.parent, column_in) });
+            }
+            self.cache.address().inspect(|&table| cell.connect(table));
+        }
+        self.set_context(cell, if is_trivial { caller } else { step.context });
+        Entered::Untimed { caller_row: self.cache.row(caller), column: news }
+    }
+
+    /// Ends the timed call at `depth`. Returns its method and column if it has just proved hot.
+    #[inline]
+    pub fn exit(&mut self, cell: &Cell, depth: u32) -> Option<(MethodId, u16)> {
+        let (index, depth) = (Self::stack(cell), depth as usize);
+        self.stacks[index].frames.get(depth)?;
+        self.abandon_frames(index, depth + 1);
+        let (frame, duration_ns) = self.close_top(index)?;
+        self.set_context(cell, frame.caller);
+        if frame.is_partial || !self.is_adaptive() {
+            return None;
+        }
+        symbols::method(frame.method).heat.record(duration_ns).map(|column| (frame.method, column))
+    }
+
+    /// Brings the stack's time up to now, and closes the frames from `depth` up, whose exits were not seen.
+    #[inline]
+    pub fn abandon_frames(&mut self, stack: usize, depth: usize) {
+        self.stacks[stack].advance(&mut self.tree, clock::now_ns());
+        while self.stacks[stack].frames.len() > depth {
+            self.stacks[stack].frames.last_mut().into_iter().for_each(|top| top.is_partial = true);
+            self.close_top(stack);
+        }
+    }
+
+    #[inline]
+    fn close_top(&mut self, stack: usize) -> Option<(Frame, i64)> {
+        let stack = &mut self.stacks[stack];
+        let frame = stack.frames.pop()?;
+        let duration_ns = stack.elapsed_ns - frame.start_ns;
+        if frame.is_in_flow {
+            self.flow.exit(stack, frame.own_cpu_ns);
+        } else if let Some(open) = stack.open.get_mut(&frame.method).filter(|open| **open > 0) {
+            *open -= 1;
+            if *open == 0 {
+                *self.method_totals.entry(frame.method).or_default() += duration_ns;
+            }
+            if !frame.is_partial {
+                // In a trace a minimum of 0 means that no call was timed.
+                let (timing, length) = (self.tree.timing_mut(frame.step.counted), duration_ns.max(1));
+                timing.min_ns = if timing.min_ns == 0 { length } else { timing.min_ns.min(length) };
+                timing.max_ns = timing.max_ns.max(length);
+            }
+        }
+        Some((frame, duration_ns))
+    }
+
+    pub fn resume_timed(&mut self, cell: &Cell, depth: u32) {
+        let (stack, depth) = (Self::stack(cell), depth as usize);
+        if let Some(context) = self.stacks[stack].frames.get(depth).map(|frame| frame.step.context) {
+            self.abandon_frames(stack, depth + 1);
+            self.set_context(cell, context);
+        }
+    }
+
+    pub fn resume_hot(&mut self, cell: &Cell, caller_row: u32, method: MethodId) {
+        let caller = self.cache.context(caller_row);
+        let own = self.tree.child(caller, method).filter(|_| !self.tree.node(caller).is_folded);
+        let Some(context) = own.or_else(|| self.tree.child(FOLD, method)) else { return };
+        // Timed frames below this call are constructors that threw unseen.
+        let frames = &self.stacks[Self::stack(cell)].frames;
+        let inner = frames.iter().rev().take_while(|frame| own.is_some() && frame.caller >= context).count();
+        if inner > 0 && frames[frames.len() - inner].caller == context {
+            self.abandon_frames(Self::stack(cell), frames.len() - inner);
+        }
+        self.set_context(cell, context);
+    }
+
+    /// Leaves the current context, a constructor that has thrown. False if its caller is not known.
+    pub fn abandon_constructor(&mut self, cell: &Cell) -> bool {
+        let context = self.context(cell);
+        let frames = &self.stacks[Self::stack(cell)].frames;
+        let caller = match frames.last().filter(|top| top.step.context == context).map(|top| top.caller) {
+            Some(caller) => {
+                self.abandon_frames(Self::stack(cell), frames.len() - 1);
+                caller
+            }
+            None if self.tree.node(context).is_folded => return false,
+            None => self.tree.node(context).parent,
+        };
+        self.set_context(cell, caller);
+        true
+    }
+
+    pub fn send_flow(&mut self) {
+        if let Some(recording) = &self.recording {
+            self.flow.send(recording);
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Gives each thread a lane when it first runs a probe, and takes it back when the thread ends.
+//!
+//! A virtual thread takes over the lane of one that has ended, with its warm cache. When too many are alive for that,
+//! the rest share a few lanes under their locks: slower, but just as exact, and in a few hundred bytes each.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, LazyLock};
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::lane::Lane;
+use super::profiler::Recording;
+use super::snapshot::{self, Occasion};
+use super::stack::Stack;
+use super::tree::ROOT;
+use super::{Cell, cells};
+use crate::jvm::{Jni, Object};
+use crate::kernel::clock;
+use crate::kernel::threads::Thread;
+
+const PRIVATE_VIRTUAL_LANES: usize = 256;
+const SHARED_VIRTUAL_LANES: usize = 16;
+
+/// Aligned so that two threads' locks never share a cache line.
+#[derive(Default)]
+#[repr(align(128))]
+struct Slot(Mutex<Lane>);
+
+static LANES: LazyLock<boxcar::Vec<Slot>> = LazyLock::new(boxcar::Vec::new);
+
+#[derive(Default)]
+struct Pool {
+    unused: Vec<usize>,
+    idle_virtual: Vec<usize>,
+    private_virtual: usize,
+    shared: Vec<usize>,
+    /// What a lane that comes into use is to do.
+    recording: Option<Arc<Recording>>,
+    is_paused: bool,
+}
+
+/// Taken before any lane's lock, never after.
+static POOL: LazyLock<Mutex<Pool>> = LazyLock::new(Mutex::default);
+
+#[inline]
+pub fn lock(cell: &Cell) -> MutexGuard<'static, Lane> {
+    LANES[cell.lane.load(Relaxed) as usize].0.lock()
+}
+
+/// Locks each lane in turn.
+pub fn each() -> impl Iterator<Item = MutexGuard<'static, Lane>> {
+    LANES.iter().map(|(_, slot)| slot.0.lock()).filter(|lane| lane.thread.is_some())
+}
+
+/// Sets what lanes do from now on. `change` sees each lane that is in use first.
+pub fn set_recording(recording: Option<&Arc<Recording>>, is_paused: bool, mut change: impl FnMut(&mut Lane)) {
+    let mut pool = POOL.lock();
+    (pool.recording, pool.is_paused) = (recording.cloned(), is_paused);
+    for mut lane in each() {
+        change(&mut lane);
+        (lane.recording, lane.is_paused) = (recording.cloned(), is_paused);
+    }
+}
+
+impl Pool {
+    fn open(&mut self, thread: Arc<Thread>, is_shared: bool) -> usize {
+        let index = self.unused.pop().unwrap_or_else(|| LANES.push(Slot::default()));
+        let mut lane = LANES[index].0.lock();
+        (lane.thread, lane.is_shared) = (Some(thread), is_shared);
+        (lane.recording, lane.is_paused) = (self.recording.clone(), self.is_paused);
+        index
+    }
+
+    fn lane_for(&mut self, thread: &Arc<Thread>) -> usize {
+        if !thread.is_virtual {
+            return self.open(thread.clone(), false);
+        }
+        if let Some(idle) = self.idle_virtual.pop() {
+            return idle;
+        }
+        if self.private_virtual < PRIVATE_VIRTUAL_LANES {
+            self.private_virtual += 1;
+            return self.open(Thread::all_virtual(), false);
+        }
+        while self.shared.len() < SHARED_VIRTUAL_LANES {
+            let lane = self.open(Thread::all_virtual(), true);
+            self.shared.push(lane);
+        }
+        self.shared[thread.java_id as usize % SHARED_VIRTUAL_LANES]
+    }
+}
+
+/// Sets up the calling thread, and returns its cell's index.
+#[cold]
+pub fn admit(jni: Jni<'_>, thread: Object<'_>, thread_id: i64) -> Option<u32> {
+    let thread = Thread::current(jni, thread, thread_id)?;
+    let Some(index) = cells::claim(thread_id) else {
+        POOL.lock().recording.iter().for_each(|recording| recording.had_too_many_threads.store(true, Relaxed));
+        return None;
+    };
+    let cell = cells::get(index);
+    cell.lane.store(POOL.lock().lane_for(&thread) as u32, Relaxed);
+    let mut lane = lock(cell);
+    let mut stack = Stack::new(thread, cell);
+    stack.restart(clock::now_ns(), lane.recording.as_ref().is_some_and(|recording| recording.options.cpu_time));
+    lane.set_context(cell, ROOT);
+    cell.stack.store(lane.stacks.insert(stack) as u32, Relaxed);
+    Some(index)
+}
+
+/// Sends what the calling thread has left to send, and frees its state. None of its probed frames is running.
+pub fn on_thread_end(thread: &Thread) {
+    let Some(index) = cells::find(thread.java_id) else { return };
+    let cell = cells::get(index);
+    let (lane_index, stack) = (cell.lane.load(Relaxed) as usize, cell.stack.load(Relaxed) as usize);
+    let mut lane = lock(cell);
+    lane.abandon_frames(stack, 0);
+    lane.stacks.remove(stack);
+    lane.send_flow();
+    cells::release(index);
+    let is_shared = lane.is_shared;
+    if !thread.is_virtual {
+        snapshot::send(&mut lane, Occasion::Last);
+        *lane = Lane::default();
+    }
+    drop(lane);
+    let mut pool = POOL.lock();
+    match (thread.is_virtual, is_shared) {
+        (false, _) => pool.unused.push(lane_index),
+        (true, false) => pool.idle_virtual.push(lane_index),
+        (true, true) => {}
+    }
+}

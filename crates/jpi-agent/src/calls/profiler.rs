@@ -1,0 +1,129 @@
+//! The call-graph profiler as the kernel sees it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use jpi_instrument::calls::{Probes, add_probes};
+use jpi_instrument::{ClassFile, Patch};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use tptp_protocol::options::CallOptions;
+use tptp_protocol::trace::{MethodTotal, Note};
+
+use super::lane::Lane;
+use super::snapshot::{self, Occasion};
+use super::{cells, lanes, ticker};
+use crate::jvm::Jni;
+use crate::kernel::symbols::{self, MethodId};
+use crate::kernel::{Output, Profiler, clock, probes};
+
+/// What all lanes share during one session.
+pub struct Recording {
+    pub options: CallOptions,
+    pub output: Output,
+    pub walking: Mutex<()>,
+    pub method_totals: Mutex<FxHashMap<MethodId, i64>>,
+    pub has_folded: AtomicBool,
+    pub has_hinted: AtomicBool,
+    pub had_too_many_threads: AtomicBool,
+}
+
+impl Recording {
+    /// Whether hot, short methods are spared the clock.
+    pub fn is_adaptive(&self) -> bool {
+        !self.options.exec_details && !self.options.exact_timing
+    }
+}
+
+pub struct CallProfiler(Arc<Recording>);
+
+impl CallProfiler {
+    pub fn new(options: CallOptions, output: Output) -> std::io::Result<CallProfiler> {
+        let recording = Arc::new(Recording {
+            options,
+            output,
+            walking: Mutex::default(),
+            method_totals: Mutex::default(),
+            has_folded: AtomicBool::default(),
+            has_hinted: AtomicBool::default(),
+            had_too_many_threads: AtomicBool::default(),
+        });
+        if recording.is_adaptive() {
+            ticker::spawn(Arc::downgrade(&recording))?;
+            recording.output.send(|trace| trace.leaves_trivial_untimed = true);
+        }
+        Ok(CallProfiler(recording))
+    }
+
+    /// Drops what the lane counted while nothing was being recorded.
+    fn restart(&self, lane: &mut Lane) {
+        snapshot::discard(lane);
+        let now_ns = clock::now_ns();
+        lane.stacks.iter_mut().for_each(|(_, stack)| stack.restart(now_ns, self.0.options.cpu_time));
+    }
+
+    /// Folding leaves total times short. For a method that was always timed, the true figure is known.
+    fn send_method_totals(&self) {
+        let totals = std::mem::take(&mut *self.0.method_totals.lock());
+        let is_adaptive = self.0.is_adaptive();
+        self.0.output.send(move |trace| {
+            for (method, total_ns) in totals {
+                if trace.knows_method(method) && !(is_adaptive && symbols::method(method).heat.column().is_some()) {
+                    trace.event(MethodTotal { method: method.cast_signed(), total_ns });
+                }
+            }
+        });
+    }
+}
+
+impl Profiler for CallProfiler {
+    fn probe(&self, class: &mut ClassFile<'_>, patch: &mut Patch<'_>, method: MethodId) -> jpi_instrument::Result<()> {
+        let kind = match (self.0.is_adaptive(), symbols::method(method).identity.is_trivial) {
+            (true, true) => Probes::Count,
+            (true, false) => Probes::Adaptive,
+            (false, _) => Probes::Exact,
+        };
+        add_probes(class, patch, probes::CLASS, method.cast_signed(), kind)
+    }
+
+    fn start(&self, _: Jni<'_>) {
+        lanes::set_recording(Some(&self.0), false, |lane| self.restart(lane));
+    }
+
+    fn snapshot(&self, _: Jni<'_>) {
+        lanes::each().for_each(|mut lane| snapshot::send(&mut lane, Occasion::Interim));
+    }
+
+    fn flush(&self) {
+        lanes::each().for_each(|mut lane| lane.send_flow());
+    }
+
+    fn set_paused(&self, _: Jni<'_>, paused: bool) {
+        lanes::set_recording(Some(&self.0), paused, |lane| {
+            if paused { snapshot::send(lane, Occasion::Interim) } else { self.restart(lane) }
+        });
+    }
+
+    fn stop(&self, _: Jni<'_>) {
+        lanes::set_recording(None, false, |lane| {
+            // Running calls end in the trace, though their frames stay.
+            for (_, stack) in &mut lane.stacks {
+                stack.advance(&mut lane.tree, clock::now_ns());
+                for depth in (0..stack.frames.len()).rev() {
+                    if std::mem::take(&mut stack.frames[depth].is_in_flow) {
+                        lane.flow.exit(stack, stack.frames[depth].own_cpu_ns);
+                    }
+                }
+                stack.tickets = 0;
+            }
+            snapshot::send(lane, Occasion::Last);
+        });
+        if self.0.has_folded.load(Relaxed) {
+            self.send_method_totals();
+        }
+        if self.0.had_too_many_threads.load(Relaxed) {
+            let text = format!("over {} threads were alive at once; the calls of the rest were dropped", cells::TOTAL);
+            self.0.output.send(move |trace| trace.event(Note { text }));
+        }
+    }
+}

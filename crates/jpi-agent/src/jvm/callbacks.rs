@@ -1,0 +1,100 @@
+//! The functions that the JVM calls: the library's entry point and JVMTI's events.
+
+use std::ffi::{CStr, c_char, c_void};
+
+use jvmti_bindings::env::Jvmti;
+use jvmti_bindings::sys::jni::{JNI_ERR, JNI_OK, JNIEnv, JavaVM, jint, jobject};
+use jvmti_bindings::sys::jvmti::{jvmtiCapabilities, jvmtiEnv, jvmtiEventCallbacks};
+
+use super::tool::tool;
+use super::{Event, Jni, Object, Result, VM, Vm, contain, set_event};
+use crate::{kernel, say, startup};
+
+/// # Safety
+/// Only a JVM may call this, with itself and a null or NUL-terminated `options`.
+#[unsafe(no_mangle)]
+unsafe extern "system" fn Agent_OnLoad(vm: *mut JavaVM, options: *const c_char, _reserved: *mut c_void) -> jint {
+    contain(JNI_ERR, || {
+        // SAFETY: the JVM passes itself.
+        let Ok(env) = (unsafe { Jvmti::from_java_vm_raw(vm) }) else {
+            say("this JVM has no tool interface (JVMTI)");
+            return JNI_ERR;
+        };
+        if VM.set(Vm { java: vm, tool: env.raw() }).is_err() {
+            say("the agent is named twice (look in JAVA_TOOL_OPTIONS too); using the first");
+            return JNI_OK;
+        }
+        // SAFETY: the string stays unchanged until this call returns, and it is copied before that.
+        let line = if options.is_null() { c"" } else { unsafe { CStr::from_ptr(options) } }.to_string_lossy();
+        if let Err(error) = listen() {
+            say(format_args!("cannot start: {error}"));
+            return JNI_ERR;
+        }
+        startup::on_load(&line);
+        JNI_OK
+    })
+}
+
+fn listen() -> Result<()> {
+    let mut capabilities = jvmtiCapabilities::default();
+    capabilities.set_can_retransform_classes(true);
+    capabilities.set_can_support_virtual_threads(tool().get_potential_capabilities()?.can_support_virtual_threads());
+    tool().add_capabilities(&capabilities)?;
+    let mut callbacks = jvmtiEventCallbacks::default();
+    callbacks.VMInit = Some(vm_init);
+    callbacks.VMDeath = Some(vm_death);
+    callbacks.ThreadEnd = Some(thread_end);
+    callbacks.VirtualThreadEnd = Some(thread_end);
+    callbacks.ClassFileLoadHook = Some(class_file_load);
+    tool().set_event_callbacks(callbacks)?;
+    set_event(Event::VmInit, true)?;
+    set_event(Event::VmDeath, true)
+}
+
+unsafe extern "system" fn vm_init(_: *mut jvmtiEnv, env: *mut JNIEnv, _thread: jobject) {
+    // SAFETY: an event brings this thread's environment.
+    contain((), || startup::on_vm_init(unsafe { Jni::new(env) }));
+}
+
+unsafe extern "system" fn vm_death(_: *mut jvmtiEnv, env: *mut JNIEnv) {
+    // SAFETY: an event brings this thread's environment.
+    contain((), || startup::on_vm_death(unsafe { Jni::new(env) }));
+}
+
+unsafe extern "system" fn thread_end(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jobject) {
+    // SAFETY: an event brings this thread's environment, and references that last until it returns.
+    if let (jni, Some(thread)) = unsafe { (Jni::new(env), Object::new(thread)) } {
+        contain((), || kernel::on_thread_end(jni, thread));
+    }
+}
+
+unsafe extern "system" fn class_file_load(
+    _: *mut jvmtiEnv,
+    env: *mut JNIEnv,
+    _redefined: jobject,
+    loader: jobject,
+    name: *const c_char,
+    _domain: jobject,
+    len: jint,
+    data: *const u8,
+    new_len: *mut jint,
+    new_data: *mut *mut u8,
+) {
+    let Some(len) = usize::try_from(len).ok().filter(|_| !data.is_null()) else { return };
+    // SAFETY: the JVM gives this thread's environment, a loader or null, a NUL-terminated name or null, and `len`
+    // readable bytes. All stay valid until the hook returns, and nothing keeps a borrow of them.
+    let (jni, loader, name, original) = unsafe {
+        let name = (!name.is_null()).then(|| CStr::from_ptr(name).to_bytes());
+        (Jni::new(env), Object::new(loader), name, std::slice::from_raw_parts(data, len))
+    };
+    contain(None, || {
+        let rewritten = kernel::on_class_file(jni, loader, name, original)?;
+        let rewritten_len = jint::try_from(rewritten.len()).ok()?;
+        let tool = tool();
+        let mut memory = tool.allocate(rewritten.len()).ok()?;
+        memory.as_mut_slice().copy_from_slice(&rewritten);
+        // SAFETY: both pointers are the hook's out-parameters, and the JVM frees what `Allocate` gave.
+        unsafe { (*new_len, *new_data) = (rewritten_len, memory.into_raw()) };
+        Some(())
+    });
+}

@@ -1,0 +1,95 @@
+//! The thin layer over JNI and JVMTI: raw pointers in, safe values out. It holds no profiling logic.
+
+mod callbacks;
+mod java;
+mod natives;
+mod tool;
+
+use std::marker::PhantomData;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::OnceLock;
+
+use jvmti_bindings::sys::jni::{JNIEnv, JavaVM, jobject};
+use jvmti_bindings::sys::jvmti::{jvmtiEnv, jvmtiError};
+
+pub use java::{Global, with_attached_thread};
+pub use tool::{Event, ThreadNames, java_release, set_event, system_property};
+
+#[derive(Debug, thiserror::Error)]
+pub enum JvmError {
+    #[error("the JVM answered {0}")]
+    Tool(jvmtiError),
+    #[error(transparent)]
+    Java(#[from] jni::errors::Error),
+    #[error("this thread could not attach to the JVM")]
+    Attach,
+}
+
+impl From<jvmtiError> for JvmError {
+    fn from(error: jvmtiError) -> Self {
+        JvmError::Tool(error)
+    }
+}
+
+pub type Result<T> = std::result::Result<T, JvmError>;
+
+struct Vm {
+    java: *mut JavaVM,
+    tool: *mut jvmtiEnv,
+}
+
+// SAFETY: both specifications let any thread use these pointers for the life of the process.
+unsafe impl Send for Vm {}
+// SAFETY: as above.
+unsafe impl Sync for Vm {}
+
+static VM: OnceLock<Vm> = OnceLock::new();
+
+fn vm() -> &'static Vm {
+    VM.get().expect("the JVM calls Agent_OnLoad before anything else")
+}
+
+/// Proof that this thread is attached to the JVM, for as long as its local references last.
+#[derive(Clone, Copy)]
+pub struct Jni<'local> {
+    env: *mut JNIEnv,
+    frame: PhantomData<&'local ()>,
+}
+
+/// A reference that is valid and not null for `'local`.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Object<'local> {
+    raw: jobject,
+    frame: PhantomData<&'local ()>,
+}
+
+/// An [`Object`] that is a `java.lang.Class`.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Class<'local>(pub(self) Object<'local>);
+
+impl Jni<'_> {
+    /// # Safety
+    /// `env` must be this thread's, and the value must not outlive the callback or native call that received it.
+    unsafe fn new(env: *mut JNIEnv) -> Self {
+        Jni { env, frame: PhantomData }
+    }
+}
+
+impl Object<'_> {
+    /// # Safety
+    /// `raw` must be null or a reference that stays valid as long as the value.
+    unsafe fn new(raw: jobject) -> Option<Self> {
+        (!raw.is_null()).then_some(Object { raw, frame: PhantomData })
+    }
+}
+
+/// Runs `work`, and gives `fallback` if it panics: nothing may unwind into the JVM.
+#[inline]
+fn contain<T>(fallback: T, work: impl FnOnce() -> T) -> T {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+        crate::kernel::note_internal_error();
+        fallback
+    })
+}

@@ -1,0 +1,53 @@
+//! The native methods of the probes' class.
+
+use std::ffi::c_void;
+
+use jni::{NativeMethod, jni_str};
+use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jint, jlong, jobject};
+
+use super::{Class, Jni, Object, Result, contain};
+use crate::calls;
+
+fn register(jni: Jni<'_>, probes: Class<'_>) -> Result<()> {
+    let natives = [
+        (jni_str!("enterSlowly"), jni_str!("(Ljava/lang/Thread;JIZ)J"), enter_slowly as *mut c_void),
+        (jni_str!("exitTimed"), jni_str!("(J)V"), exit_timed as *mut c_void),
+        (jni_str!("resume"), jni_str!("(JI)V"), resume as *mut c_void),
+    ];
+    // SAFETY: each function below takes an environment, a class and then what its descriptor says.
+    jni.with_env(|env| unsafe {
+        let natives = natives.map(|(name, descriptor, code)| NativeMethod::from_raw_parts(name, descriptor, code));
+        env.register_native_methods(&probes.typed(env), &natives)
+    })
+}
+
+/// Binds the other native methods, and returns the address of the cells, or 0. The JVM finds this one by its name:
+/// binding a boot class's methods from outside the class would print a warning on the program's stdout.
+#[unsafe(no_mangle)]
+unsafe extern "system" fn Java_java_lang_JpiProbes_link(env: *mut JNIEnv, probes: jobject) -> jlong {
+    // SAFETY: a static native method gets this thread's environment, and its class.
+    let (jni, Some(probes)) = (unsafe { (Jni::new(env), Object::new(probes)) }) else { return 0 };
+    contain(0, || register(jni, Class(probes)).map_or(0, |()| calls::cells_address()))
+}
+
+unsafe extern "system" fn enter_slowly(
+    env: *mut JNIEnv,
+    _: jobject,
+    thread: jobject,
+    thread_id: jlong,
+    method: jint,
+    timed: jboolean,
+) -> jlong {
+    // SAFETY: a native method gets this thread's environment, and references that last until it returns.
+    let (jni, Some(thread)) = (unsafe { (Jni::new(env), Object::new(thread)) }) else { return calls::IGNORED };
+    contain(calls::IGNORED, || calls::enter(jni, thread, thread_id, method.cast_unsigned(), timed != 0))
+}
+
+unsafe extern "system" fn exit_timed(env: *mut JNIEnv, _: jobject, token: jlong) {
+    // SAFETY: a native method gets this thread's environment.
+    contain((), || calls::exit(unsafe { Jni::new(env) }, token));
+}
+
+extern "system" fn resume(_: *mut JNIEnv, _: jobject, token: jlong, method: jint) {
+    contain((), || calls::resume(token, method.cast_unsigned()));
+}

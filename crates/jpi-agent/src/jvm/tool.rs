@@ -1,0 +1,156 @@
+//! Questions and commands to the JVM, through JVMTI.
+//!
+//! Every `unsafe` call here passes references whose types prove them valid. JVMTI itself checks that each is of the
+//! right class, and answers with an error if not.
+
+use std::marker::PhantomData;
+use std::ptr::null_mut;
+use std::sync::LazyLock;
+
+use jvmti_bindings::env::Jvmti;
+use jvmti_bindings::sys::jni::{jmethodID, jobject};
+use jvmti_bindings::sys::jvmti as sys;
+
+use super::{Class, Jni, JvmError, Object, Result, vm};
+
+pub(super) fn tool() -> Jvmti {
+    // SAFETY: the environment is never disposed of.
+    unsafe { Jvmti::from_raw(vm().tool) }
+}
+
+#[derive(Clone, Copy)]
+#[repr(u32)]
+pub enum Event {
+    VmInit = sys::JVMTI_EVENT_VM_INIT,
+    VmDeath = sys::JVMTI_EVENT_VM_DEATH,
+    ThreadEnd = sys::JVMTI_EVENT_THREAD_END,
+    VirtualThreadEnd = sys::JVMTI_EVENT_VIRTUAL_THREAD_END,
+    ClassFileLoad = sys::JVMTI_EVENT_CLASS_FILE_LOAD_HOOK,
+}
+
+pub fn set_event(event: Event, enabled: bool) -> Result<()> {
+    let events = [event as u32];
+    Ok(if enabled { tool().enable_events_global(&events) } else { tool().disable_events_global(&events) }?)
+}
+
+/// The JVM's feature release: 8, 11, 17 and so on.
+pub fn java_release() -> u32 {
+    // JVMTI's major version has been the release since 9; before that it was 1.
+    static RELEASE: LazyLock<u32> =
+        LazyLock::new(|| (tool().get_version_number().unwrap_or(0).cast_unsigned() >> 16 & 0xfff).max(8));
+    *RELEASE
+}
+
+pub fn system_property(name: &str) -> Option<String> {
+    tool().get_system_property(name).ok()
+}
+
+#[derive(Clone, Default)]
+pub struct ThreadNames {
+    pub name: String,
+    pub group: String,
+    pub parent_group: String,
+}
+
+/// A method on the calling thread's stack, which keeps its class loaded.
+#[derive(Clone, Copy)]
+pub struct RunningMethod<'local>(jmethodID, PhantomData<&'local ()>);
+
+impl<'local> Jni<'local> {
+    fn local(self, raw: jobject) -> Object<'local> {
+        Object { raw, frame: PhantomData }
+    }
+
+    /// Makes room for references that JVMTI has just made, or `-Xcheck:jni` would warn of them.
+    fn locals(self, references: Vec<jobject>) -> Result<impl Iterator<Item = Object<'local>>> {
+        // SAFETY: the environment is this thread's. A refusal leaves the references valid.
+        unsafe { ((**self.env).EnsureLocalCapacity)(self.env, references.len().min(60_000) as i32 + 64) };
+        Ok(references.into_iter().map(move |raw| self.local(raw)))
+    }
+
+    pub fn current_thread(self) -> Result<Object<'local>> {
+        let thread = tool().get_current_thread()?;
+        if thread.is_null() { Err(sys::jvmtiError::INVALID_THREAD.into()) } else { Ok(self.local(thread)) }
+    }
+
+    /// The live platform threads.
+    pub fn all_threads(self) -> Result<Vec<Object<'local>>> {
+        Ok(self.locals(tool().get_all_threads()?)?.collect())
+    }
+
+    pub fn thread_names(self, thread: Object<'_>) -> Result<ThreadNames> {
+        self.with_frame(8, |_| {
+            // SAFETY: see the top of the file; the groups are references that the first call made.
+            let (thread, group, parent) = unsafe {
+                let thread = tool().get_thread_info(thread.raw)?;
+                let group = tool().get_thread_group_info(thread.thread_group).ok();
+                let parent = group.as_ref().and_then(|group| tool().get_thread_group_info(group.parent).ok());
+                (thread, group, parent)
+            };
+            let [group, parent_group] = [group, parent].map(|group| group.and_then(|it| it.name).unwrap_or_default());
+            Ok(ThreadNames { name: thread.name.unwrap_or_default(), group, parent_group })
+        })?
+    }
+
+    pub fn loaded_classes(self) -> Result<Vec<Class<'local>>> {
+        Ok(self.locals(tool().get_loaded_classes()?)?.map(Class).collect())
+    }
+
+    /// The name as `Class.getName` gives it.
+    pub fn class_name(self, class: Class<'_>) -> Result<String> {
+        // SAFETY: see the top of the file.
+        let (signature, _) = unsafe { tool().get_class_signature(class.0.raw) }?;
+        let plain = signature.strip_prefix('L').and_then(|name| name.strip_suffix(';'));
+        Ok(plain.unwrap_or(&signature).replace('/', "."))
+    }
+
+    pub fn class_loader(self, class: Class<'_>) -> Result<Option<Object<'local>>> {
+        // SAFETY: see the top of the file; the answer is a new local reference or null.
+        Ok(unsafe { Object::new(tool().get_class_loader(class.0.raw)?) })
+    }
+
+    pub fn is_modifiable(self, class: Class<'_>) -> bool {
+        // SAFETY: see the top of the file.
+        unsafe { tool().is_modifiable_class(class.0.raw) }.unwrap_or(false)
+    }
+
+    /// Passes the classes through the class file hook again. If one is refused, none is changed.
+    pub fn retransform(self, classes: &[Class<'_>]) -> Result<()> {
+        let raw: Vec<jobject> = classes.iter().map(|class| class.0.raw).collect();
+        // SAFETY: see the top of the file.
+        Ok(unsafe { tool().retransform_classes(&raw) }?)
+    }
+
+    /// The innermost methods on this thread's stack.
+    pub fn stack(self, most: i32) -> Result<Vec<RunningMethod<'local>>> {
+        // SAFETY: a null thread is the calling one.
+        let frames = unsafe { tool().get_stack_trace(null_mut(), 0, most) }?;
+        Ok(frames.iter().map(|frame| RunningMethod(frame.method, PhantomData)).collect())
+    }
+
+    pub fn method_name(self, method: RunningMethod<'_>) -> Result<String> {
+        // SAFETY: the method is running, so its id is valid.
+        Ok(unsafe { tool().get_method_name(method.0) }?.0)
+    }
+
+    pub fn declaring_class_name(self, method: RunningMethod<'_>) -> Result<String> {
+        self.with_frame(2, |jni| {
+            // SAFETY: the method is running, so its id is valid.
+            jni.class_name(Class(jni.local(unsafe { tool().get_method_declaring_class(method.0) }?)))
+        })?
+    }
+}
+
+impl JvmError {
+    /// Why a class could not be retransformed.
+    pub fn in_words(&self) -> String {
+        match *self {
+            JvmError::Tool(sys::jvmtiError::UNMODIFIABLE_CLASS) => "the JVM does not let it be changed".to_owned(),
+            JvmError::Tool(sys::jvmtiError::INVALID_CLASS) => "it failed to initialize, or to link".to_owned(),
+            JvmError::Tool(sys::jvmtiError::FAILS_VERIFICATION | sys::jvmtiError::INTERNAL) => {
+                "the JVM could not verify it, as happens when a class that it uses is missing".to_owned()
+            }
+            _ => self.to_string(),
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! Runs profiling sessions, one at a time: puts probes in and takes them out, names threads, classes and methods,
+//! and carries the profilers' events to one trace.
+
+pub mod clock;
+mod coverage;
+mod jdk;
+pub mod muting;
+mod output;
+pub mod probes;
+mod rewrite;
+mod session;
+pub mod symbols;
+pub mod threads;
+mod trace_writer;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use jpi_instrument::{ClassFile, Patch};
+use parking_lot::{Mutex, RwLock};
+use tptp_protocol::options::Settings;
+
+pub use output::{Output, Sink};
+pub use trace_writer::TraceWriter;
+
+use self::session::Session;
+use self::symbols::MethodId;
+use self::threads::Thread;
+use crate::jvm::{self, Event, Jni, JvmError, Object};
+use crate::say;
+
+/// One kind of measurement, for the length of one session.
+pub trait Profiler: Send + Sync {
+    /// Adds probes to a method that the filters include.
+    fn probe(&self, class: &mut ClassFile<'_>, patch: &mut Patch<'_>, method: MethodId) -> jpi_instrument::Result<()>;
+    /// Called once the probes are in.
+    fn start(&self, jni: Jni<'_>);
+    /// Sends what is new since the last snapshot.
+    fn snapshot(&self, jni: Jni<'_>);
+    /// Called about once a second, to send events that wait in buffers.
+    fn flush(&self);
+    /// While paused, a profiler keeps its state up to date and sends nothing.
+    fn set_paused(&self, jni: Jni<'_>, paused: bool);
+    /// Sends the rest. Called before the probes come out.
+    fn stop(&self, jni: Jni<'_>);
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SessionError {
+    #[error("a profiling session is already running in this JVM")]
+    Busy,
+    #[error("the JVM is ending")]
+    Ending,
+    #[error(transparent)]
+    Jvm(#[from] JvmError),
+    #[error(transparent)]
+    System(#[from] std::io::Error),
+    #[error(transparent)]
+    Probes(#[from] jpi_instrument::Error),
+}
+
+static CURRENT: RwLock<Option<Arc<Session>>> = RwLock::new(None);
+/// Lets one command run at a time. It holds true once the JVM is ending.
+static ENDING: Mutex<bool> = Mutex::new(false);
+static PROGRAM_STARTED: AtomicBool = AtomicBool::new(false);
+static HAD_INTERNAL_ERROR: AtomicBool = AtomicBool::new(false);
+
+fn current() -> Option<Arc<Session>> {
+    CURRENT.read().clone()
+}
+
+/// Says why a session with these settings could not start, before the JVM does.
+pub fn check(settings: &Settings) -> Result<(), String> {
+    if settings.heap.is_some() || settings.threads.is_some() {
+        return Err("only the CGProf profiler is available".to_owned());
+    }
+    Ok(())
+}
+
+/// Starts a session that writes one whole trace to `sink`. Classes that are already loaded get their probes too.
+pub fn start(jni: Jni<'_>, settings: Settings, sink: Box<dyn Sink>) -> Result<(), SessionError> {
+    let ending = ENDING.lock();
+    if *ending {
+        return Err(SessionError::Ending);
+    }
+    if current().is_some() {
+        return Err(SessionError::Busy);
+    }
+    let _muted = muting::mute(jni);
+    probes::install(jni)?;
+    // These stay on: a thread's state outlives the session, since its frames do.
+    jvm::set_event(Event::ThreadEnd, true)?;
+    if jvm::java_release() >= 21 {
+        jvm::set_event(Event::VirtualThreadEnd, true)?;
+    }
+    let session = Session::open(settings, sink)?;
+    jvm::set_event(Event::ClassFileLoad, true)?;
+    *CURRENT.write() = Some(session.clone());
+    rewrite::retransform_included(jni, &session);
+    session.profilers.iter().for_each(|profiler| profiler.start(jni));
+    Ok(())
+}
+
+/// Sends the totals that are new since the last snapshot, and returns once the sink has them.
+pub fn snapshot(jni: Jni<'_>) {
+    command(jni, |session| session.snapshot(jni));
+}
+
+/// Stops or restarts the sending of events. The probes stay in.
+pub fn set_paused(jni: Jni<'_>, paused: bool) {
+    command(jni, |session| session.set_paused(jni, paused));
+}
+
+/// Ends the trace and takes the probes out. A new session may follow.
+pub fn stop(jni: Jni<'_>) {
+    command(jni, |session| {
+        *CURRENT.write() = None;
+        session.close(jni);
+        // Nothing depends on it: the hook ignores classes when there is no session.
+        let _ = jvm::set_event(Event::ClassFileLoad, false);
+        rewrite::retransform_included(jni, session);
+    });
+}
+
+/// Ends the trace as the JVM ends. The probes stay in, since daemon threads may be running them.
+pub fn shut_down(jni: Jni<'_>) {
+    let mut ending = ENDING.lock();
+    *ending = true;
+    let _muted = muting::mute(jni);
+    let session = CURRENT.write().take();
+    session.inspect(|session| session.close(jni));
+}
+
+fn command(jni: Jni<'_>, work: impl FnOnce(&Session)) {
+    let _one_at_a_time = ENDING.lock();
+    if let Some(session) = current() {
+        let _muted = muting::mute(jni);
+        work(&session);
+    }
+}
+
+/// The class with probes, if it gets any.
+pub fn on_class_file(jni: Jni<'_>, loader: Option<Object<'_>>, name: Option<&[u8]>, bytes: &[u8]) -> Option<Vec<u8>> {
+    rewrite::class(jni, &*current()?, loader, name, bytes)
+}
+
+pub fn on_thread_end(jni: Jni<'_>, thread: Object<'_>) {
+    let Some(ended) = Thread::end(jni, thread) else { return };
+    crate::calls::on_thread_end(&ended);
+    if let Some(session) = current() {
+        let now = clock::now_ns();
+        session.output.send(move |trace| trace.thread_ended(&ended, now));
+    }
+}
+
+/// Whether the JVM has loaded a class that is not the JDK's, or a probe has run.
+pub fn program_has_started() -> bool {
+    PROGRAM_STARTED.load(Ordering::Relaxed)
+}
+
+fn note_program_start() {
+    PROGRAM_STARTED.store(true, Ordering::Relaxed);
+}
+
+/// Records that a panic was caught, so that no trace passes for whole.
+pub fn note_internal_error() {
+    if !HAD_INTERNAL_ERROR.swap(true, Ordering::Relaxed) {
+        say("an internal error occurred; the program goes on, but the profile may be incomplete");
+    }
+}

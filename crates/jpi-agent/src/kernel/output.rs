@@ -1,0 +1,73 @@
+//! Carries work from the program's threads to the one thread that encodes and writes the trace.
+//!
+//! The queue is short and senders wait, so a slow sink slows the program but costs no memory and no events.
+
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::time::Duration;
+
+use tptp_protocol::trace::Format;
+
+use super::TraceWriter;
+
+const QUEUE_LEN: usize = 16;
+/// How long encoded events may wait for more before they go to the sink.
+const LINGER: Duration = Duration::from_millis(20);
+
+/// Where a trace goes. After an error it gets no more events, and the program goes on.
+pub trait Sink: Send {
+    fn format(&self) -> Format;
+    /// Takes whole events.
+    fn write(&mut self, events: &[u8]) -> io::Result<()>;
+    /// Takes the bytes that end the trace, which may be none.
+    fn finish(&mut self, end: &[u8]) -> io::Result<()>;
+}
+
+/// A job must not wait for a lock that a sender may hold.
+type Job = Box<dyn FnOnce(&mut TraceWriter) + Send>;
+
+#[derive(Clone)]
+pub struct Output {
+    jobs: SyncSender<Job>,
+}
+
+impl Output {
+    pub(super) fn open(sink: Box<dyn Sink>) -> io::Result<Output> {
+        let (jobs, queue) = mpsc::sync_channel(QUEUE_LEN);
+        std::thread::Builder::new().name("jpi-writer".into()).spawn(move || write(&queue, TraceWriter::new(sink)))?;
+        Ok(Output { jobs })
+    }
+
+    /// Runs `job` on the writing thread, after those sent before it. Once the trace has ended, it is dropped.
+    pub fn send(&self, job: impl FnOnce(&mut TraceWriter) + Send + 'static) {
+        let _ = self.jobs.send(Box::new(job));
+    }
+
+    /// As [`Self::send`], and waits until the sink has everything up to `job`'s events.
+    pub(super) fn send_and_wait(&self, job: impl FnOnce(&mut TraceWriter) + Send + 'static) {
+        let (done, wait) = mpsc::channel::<()>();
+        self.send(move |trace| {
+            job(trace);
+            trace.flush();
+            drop(done);
+        });
+        let _ = wait.recv();
+    }
+}
+
+fn write(queue: &Receiver<Job>, mut trace: TraceWriter) {
+    while !trace.has_ended() {
+        let job = match queue.recv_timeout(LINGER) {
+            Err(RecvTimeoutError::Timeout) => {
+                trace.flush();
+                queue.recv().ok()
+            }
+            received => received.ok(),
+        };
+        let Some(job) = job else { return };
+        if catch_unwind(AssertUnwindSafe(|| job(&mut trace))).is_err() {
+            super::note_internal_error();
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! Decides which methods get probes, lets the profilers add theirs, and names whatever is left alone.
+
+use jpi_instrument::{ClassFile, Patch, access, text};
+use tptp_protocol::filter::ClassFilter;
+use tptp_protocol::trace::Skipped;
+
+use super::session::Session;
+use super::symbols::{self, ClassId};
+use super::{jdk, probes};
+use crate::jvm::{Class, Jni, Object};
+use crate::say;
+
+/// The class with probes, if it gets any. `name` is missing when a loader defines a class without giving it.
+pub fn class(
+    jni: Jni<'_>,
+    session: &Session,
+    loader: Option<Object<'_>>,
+    name: Option<&[u8]>,
+    bytes: &[u8],
+) -> Option<Vec<u8>> {
+    let dotted = |name: &[u8]| text(name).replace('/', ".");
+    let name = match name {
+        Some(name) => dotted(name),
+        None => dotted(ClassFile::parse(bytes).ok()?.name().ok()?),
+    };
+    let is_jdk = jdk::contains(jni, &name, loader);
+    let filter = session.settings.filters.for_class(&name, is_jdk);
+    if !is_jdk {
+        super::note_program_start();
+        session.coverage.saw_application_class();
+    }
+    if !filter.may_include_a_method() || is_an_agents(&name) {
+        filter.rule_for_whole_class().filter(|_| !is_jdk).inspect(|rule| session.coverage.excluded(rule));
+        return None;
+    }
+    let mut rewriter = Rewriter { session, name: &name, is_jdk, filter, skipped: Vec::new() };
+    let rewritten = rewriter.class(jni, loader, bytes).unwrap_or_else(|reason| {
+        rewriter.skipped = vec![Skipped { class: name.clone(), reason, ..Skipped::default() }];
+        None
+    });
+    let skipped = rewriter.skipped;
+    if !skipped.is_empty() {
+        session.output.send(move |trace| skipped.into_iter().for_each(|skipped| trace.event(skipped)));
+    }
+    rewritten.inspect(|_| session.coverage.probed())
+}
+
+/// Ours, or JaCoCo's, which is often beside us and is no part of the program.
+fn is_an_agents(class: &str) -> bool {
+    class == probes::CLASS_NAME || class.starts_with("org.jacoco.agent.rt.") || class == "java.lang.$JaCoCo"
+}
+
+struct Rewriter<'a> {
+    session: &'a Session,
+    name: &'a str,
+    is_jdk: bool,
+    filter: ClassFilter<'a>,
+    skipped: Vec<Skipped>,
+}
+
+impl Rewriter<'_> {
+    /// An error is the reason for leaving the whole class alone.
+    fn class(&mut self, jni: Jni<'_>, loader: Option<Object<'_>>, bytes: &[u8]) -> Result<Option<Vec<u8>>, String> {
+        if let Some(reason) = jdk::class_is_off_limits(self.name) {
+            return Err(reason.to_owned());
+        }
+        if loader.is_some_and(|loader| !probes::are_visible_to(jni, loader)) {
+            return Err(format!("its class loader does not pass {} to its parent", probes::CLASS_NAME));
+        }
+        self.methods(bytes).map_err(|error| error.to_string())
+    }
+
+    fn methods(&mut self, bytes: &[u8]) -> jpi_instrument::Result<Option<Vec<u8>>> {
+        let mut class = ClassFile::parse(bytes)?;
+        let class_id = symbols::class_id(self.name, &text(class.source_file().unwrap_or_default()));
+        let mut is_changed = false;
+        for index in 0..class.methods.len() {
+            let member = &class.methods[index];
+            let (name, descriptor) = (member.name, member.descriptor);
+            let method = text(class.pool.utf8(name)?).into_owned();
+            if !self.filter.includes(&method) || method == "$jacocoInit" {
+                continue;
+            }
+            match self.method(&mut class, class_id, index) {
+                Ok(is_probed) => is_changed |= is_probed,
+                Err(reason) => {
+                    let signature = text(class.pool.utf8(descriptor)?).into_owned();
+                    self.skipped.push(Skipped { class: self.name.to_owned(), method, signature, reason });
+                }
+            }
+        }
+        is_changed.then(|| class.to_bytes()).transpose()
+    }
+
+    /// Whether the method got probes. An error is the reason for leaving it alone.
+    fn method(&self, class: &mut ClassFile<'_>, class_id: ClassId, index: usize) -> Result<bool, String> {
+        if class.methods[index].access & access::NATIVE != 0 {
+            return Err("it is native; its time is part of its caller's".to_owned());
+        }
+        if let Some(reason) = self.is_jdk.then(|| jdk::method_is_off_limits(class, self.name, index)).flatten() {
+            return Err(reason.to_owned());
+        }
+        self.splice(class, class_id, index).map_err(|error| error.to_string())
+    }
+
+    fn splice(&self, class: &mut ClassFile<'_>, class_id: ClassId, index: usize) -> jpi_instrument::Result<bool> {
+        let Some(body) = class.body(index)? else { return Ok(false) };
+        let method = symbols::method_id(class_id, class, &body)?;
+        let mut patch = Patch::new(&body);
+        self.session.profilers.iter().try_for_each(|profiler| profiler.probe(class, &mut patch, method))?;
+        if patch.is_empty() {
+            return Ok(false);
+        }
+        class.apply(&patch).map(|()| true)
+    }
+}
+
+/// Passes the loaded classes that the session's filters include through the hook again: they gain their probes if
+/// the session is the current one, and lose them if not.
+pub fn retransform_included(jni: Jni<'_>, session: &Session) {
+    let outcome = jni.with_frame(16, |jni| {
+        let mut classes = jni.loaded_classes()?;
+        classes.retain(|&class| jni.with_frame(2, |jni| is_included(jni, session, class)).unwrap_or(false));
+        retransform(jni, session, &classes);
+        Ok(())
+    });
+    if let Err(error) = outcome.flatten() {
+        say(format_args!("cannot list the loaded classes: {error}"));
+    }
+}
+
+fn is_included(jni: Jni<'_>, session: &Session, class: Class<'_>) -> bool {
+    let (Ok(name), Ok(loader)) = (jni.class_name(class), jni.class_loader(class)) else { return false };
+    // JDK 8 calls the classes of lambdas modifiable, and cannot retransform them. Their names end in a number.
+    let is_anonymous = name.rsplit('.').next().is_some_and(|last| last.starts_with(|c: char| c.is_ascii_digit()));
+    let is_jdk = jdk::contains(jni, &name, loader);
+    let filter = session.settings.filters.for_class(&name, is_jdk);
+    if !filter.may_include_a_method() {
+        if let Some(rule) = filter.rule_for_whole_class().filter(|_| !is_jdk) {
+            session.coverage.saw_application_class();
+            session.coverage.excluded(rule);
+        }
+        return false;
+    }
+    !is_anonymous && !is_an_agents(&name) && !name.starts_with('[') && jni.is_modifiable(class)
+}
+
+/// One class that is refused fails its whole batch, so a failed batch is halved until that class stands alone.
+fn retransform(jni: Jni<'_>, session: &Session, classes: &[Class<'_>]) {
+    if classes.is_empty() {
+        return;
+    }
+    let Err(error) = jni.retransform(classes) else { return };
+    if let [class] = *classes {
+        let skipped = Skipped {
+            class: jni.class_name(class).unwrap_or_default(),
+            reason: error.in_words(),
+            ..Skipped::default()
+        };
+        session.output.send(move |trace| {
+            say(format_args!("{} is not profiled: {}", skipped.class.escape_debug(), skipped.reason));
+            trace.event(skipped);
+        });
+    } else {
+        let (first, second) = classes.split_at(classes.len() / 2);
+        retransform(jni, session, first);
+        retransform(jni, session, second);
+    }
+}

@@ -1,0 +1,87 @@
+//! One stretch of profiling with fixed settings, which gives one trace.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use tptp_protocol::options::Settings;
+use tptp_protocol::trace::{Note, TraceOption};
+
+use super::coverage::Coverage;
+use super::threads::Thread;
+use super::{HAD_INTERNAL_ERROR, Output, Profiler, Sink, clock};
+use crate::calls::CallProfiler;
+use crate::jvm::{self, Jni};
+use crate::say;
+
+const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
+
+pub struct Session {
+    pub settings: Settings,
+    pub output: Output,
+    pub profilers: Vec<Box<dyn Profiler>>,
+    pub coverage: Coverage,
+    is_paused: AtomicBool,
+}
+
+impl Session {
+    pub fn open(settings: Settings, sink: Box<dyn Sink>) -> std::io::Result<Arc<Session>> {
+        let output = Output::open(sink)?;
+        let (now, rules) = (clock::now_ns(), settings.filters.rules().to_vec());
+        let command = jvm::system_property("sun.java.command").unwrap_or_else(|| "java".to_owned());
+        let options: Vec<TraceOption> = Vec::new();
+        output.send(move |trace| trace.begin(now, &command, &rules, options));
+
+        let mut profilers: Vec<Box<dyn Profiler>> = Vec::new();
+        if let Some(options) = &settings.calls {
+            profilers.push(Box::new(CallProfiler::new(options.clone(), output.clone())?));
+        }
+        let coverage = Coverage::default();
+        let session = Arc::new(Session { settings, output, profilers, coverage, is_paused: AtomicBool::new(false) });
+        let flushed = Arc::downgrade(&session);
+        std::thread::Builder::new().name("jpi-flusher".into()).spawn(move || flush_now_and_then(&flushed))?;
+        Ok(session)
+    }
+
+    pub fn snapshot(&self, jni: Jni<'_>) {
+        if !self.is_paused.load(Ordering::Relaxed) {
+            Thread::refresh_all_names(jni);
+            self.profilers.iter().for_each(|profiler| profiler.snapshot(jni));
+            self.output.send_and_wait(|_| ());
+        }
+    }
+
+    pub fn set_paused(&self, jni: Jni<'_>, paused: bool) {
+        if self.is_paused.swap(paused, Ordering::Relaxed) != paused {
+            self.profilers.iter().for_each(|profiler| profiler.set_paused(jni, paused));
+            self.output.send_and_wait(|_| ());
+        }
+    }
+
+    pub fn close(&self, jni: Jni<'_>) {
+        Thread::refresh_all_names(jni);
+        self.profilers.iter().for_each(|profiler| profiler.stop(jni));
+        let mut notes = Vec::new();
+        if let Some(text) = self.coverage.why_nearly_empty().filter(|_| super::program_has_started()) {
+            say(&text);
+            notes.push(text);
+        }
+        if HAD_INTERNAL_ERROR.load(Ordering::Relaxed) {
+            notes.push("the profiler had an internal error, so this profile may be incomplete".to_owned());
+        }
+        self.output.send_and_wait(move |trace| {
+            notes.into_iter().for_each(|text| trace.event(Note { text }));
+            trace.end();
+        });
+    }
+}
+
+fn flush_now_and_then(session: &Weak<Session>) {
+    loop {
+        std::thread::sleep(FLUSH_INTERVAL);
+        let Some(session) = session.upgrade() else { return };
+        if !session.is_paused.load(Ordering::Relaxed) {
+            session.profilers.iter().for_each(|profiler| profiler.flush());
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! The threads that profilers have met, by the id that Java gives them.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::{Arc, LazyLock};
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::clock;
+use crate::jvm::{Jni, Object, ThreadNames};
+
+pub struct Thread {
+    /// The id in traces.
+    pub id: i32,
+    /// `Thread.tid`.
+    pub java_id: i64,
+    pub is_virtual: bool,
+    pub first_seen_ns: i64,
+    pub names: Mutex<ThreadNames>,
+}
+
+static LIVE: LazyLock<Mutex<FxHashMap<i64, Arc<Thread>>>> = LazyLock::new(Mutex::default);
+
+thread_local! {
+    /// The JDK still runs code on a thread after reporting its end. That must not bring it back to life.
+    static JUST_ENDED: Cell<i64> = const { Cell::new(0) };
+}
+
+impl Thread {
+    fn new(java_id: i64, is_virtual: bool, names: ThreadNames) -> Arc<Thread> {
+        static NEXT_ID: AtomicI32 = AtomicI32::new(0);
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed).rem_euclid(i32::MAX) + 1;
+        Arc::new(Thread { id, java_id, is_virtual, first_seen_ns: clock::now_ns(), names: Mutex::new(names) })
+    }
+
+    /// The calling thread, whose object is `thread`. `None` before it has an id, and after its end.
+    pub fn current(jni: Jni<'_>, thread: Object<'_>, java_id: i64) -> Option<Arc<Thread>> {
+        if java_id == 0 || java_id == JUST_ENDED.get() {
+            return None;
+        }
+        let known = LIVE.lock().get(&java_id).cloned();
+        known.or_else(|| {
+            let met = Thread::new(java_id, jni.is_virtual(thread), jni.thread_names(thread).unwrap_or_default());
+            Some(LIVE.lock().entry(java_id).or_insert(met).clone())
+        })
+    }
+
+    /// Stands for all virtual threads in totals, since there can be millions.
+    pub fn all_virtual() -> Arc<Thread> {
+        static ALL: LazyLock<Arc<Thread>> = LazyLock::new(|| {
+            let (name, group) = ("virtual threads".to_owned(), "VirtualThreads".to_owned());
+            Thread::new(0, true, ThreadNames { name, group, parent_group: String::new() })
+        });
+        ALL.clone()
+    }
+
+    /// Forgets the calling thread, and returns it if it was known.
+    pub(super) fn end(jni: Jni<'_>, thread: Object<'_>) -> Option<Arc<Thread>> {
+        let java_id = jni.thread_id(thread).ok()?;
+        JUST_ENDED.set(java_id);
+        let ended = LIVE.lock().remove(&java_id)?;
+        if !ended.is_virtual {
+            ended.refresh_names(jni, thread);
+        }
+        Some(ended)
+    }
+
+    /// Threads often name themselves after their first call.
+    pub(super) fn refresh_all_names(jni: Jni<'_>) {
+        let _ = jni.with_frame(16, |jni| {
+            for thread in jni.all_threads().unwrap_or_default() {
+                let known = jni.thread_id(thread).ok().and_then(|java_id| LIVE.lock().get(&java_id).cloned());
+                known.inspect(|known| known.refresh_names(jni, thread));
+            }
+        });
+    }
+
+    fn refresh_names(&self, jni: Jni<'_>, thread: Object<'_>) {
+        let Ok(latest) = jni.thread_names(thread) else { return };
+        let mut names = self.names.lock();
+        // An ending thread has left its group.
+        if latest.group.is_empty() { names.name = latest.name } else { *names = latest }
+    }
+}

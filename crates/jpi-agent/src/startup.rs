@@ -1,0 +1,90 @@
+//! What the agent does as the JVM starts and ends, as its line says.
+
+use std::path::Path;
+use std::sync::OnceLock;
+
+use parking_lot::Mutex;
+use tptp_protocol::filter::Filters;
+use tptp_protocol::options::{AgentLine, HELP, Server, Settings};
+use tptp_protocol::text;
+
+use crate::jvm::Jni;
+use crate::trace_file::TraceFile;
+use crate::{kernel, say};
+
+/// No filter or options file is nearly this long; a wrong path may be endless.
+const LONGEST_USER_FILE: u64 = 16 << 20;
+
+static LINE: OnceLock<AgentLine> = OnceLock::new();
+/// Opened while a mistake can still stop the JVM.
+static STANDALONE_FILE: Mutex<Option<TraceFile>> = Mutex::new(None);
+
+/// Reads the line. After a mistake it ends the process itself, since the JVM would add a misleading message.
+pub fn on_load(line: &str) {
+    if AgentLine::asks_for_help(line) {
+        print!("{HELP}");
+        std::process::exit(0);
+    }
+    if let Err(mistake) = prepare(line) {
+        say(mistake);
+        std::process::exit(1);
+    }
+}
+
+fn prepare(line: &str) -> Result<(), String> {
+    let mut line = AgentLine::parse(line).map_err(|error| error.to_string())?;
+    line.settings = complete_settings(&line)?;
+    kernel::check(&line.settings)?;
+    match line.server {
+        Server::Standalone => {
+            let (path, format) = line.output();
+            let file = TraceFile::create(&path, format);
+            let file = file.map_err(|error| format!("cannot write the trace {}: {error}", path.display()))?;
+            *STANDALONE_FILE.lock() = Some(file);
+        }
+        Server::Enabled | Server::Controlled | Server::Application => {
+            return Err("only server=standalone is available".to_owned());
+        }
+    }
+    LINE.get_or_init(|| line);
+    Ok(())
+}
+
+/// The line's settings, with what its files add.
+fn complete_settings(line: &AgentLine) -> Result<Settings, String> {
+    let mut settings = line.settings.clone();
+    if let Some(path) = &line.filters_file {
+        let filters = read("filters", path)?.parse::<Filters>();
+        settings.filters = filters.map_err(|error| format!("{}, {error}", path.display()))?;
+    }
+    settings.filters = settings.filters.with_patterns(&line.include, &line.exclude);
+    if let Some(path) = &line.options_file {
+        let warnings = settings.read_options_file(&read("profile", path)?);
+        for warning in warnings.map_err(|error| format!("{}, {error}", path.display()))? {
+            say(format_args!("{}, {warning}", path.display()));
+        }
+    }
+    Ok(settings)
+}
+
+fn read(option: &str, path: &Path) -> Result<String, String> {
+    use std::io::Read;
+    let mut bytes = Vec::new();
+    let outcome = std::fs::File::open(path).and_then(|file| file.take(LONGEST_USER_FILE + 1).read_to_end(&mut bytes));
+    match outcome {
+        Ok(len) if len as u64 > LONGEST_USER_FILE => Err(format!("{option}={}: longer than 16 MiB", path.display())),
+        Ok(_) => Ok(text::decode(&bytes).into_owned()),
+        Err(error) => Err(format!("{option}={}: {error}", path.display())),
+    }
+}
+
+pub fn on_vm_init(jni: Jni<'_>) {
+    let (Some(line), Some(file)) = (LINE.get(), STANDALONE_FILE.lock().take()) else { return };
+    if let Err(error) = kernel::start(jni, line.settings.clone(), Box::new(file)) {
+        say(format_args!("the program runs unprofiled: {error}"));
+    }
+}
+
+pub fn on_vm_death(jni: Jni<'_>) {
+    kernel::shut_down(jni);
+}

@@ -1,0 +1,88 @@
+//! The options that say what to profile, and the agent line that they stand for.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use clap::{Args, ValueEnum};
+use tptp_protocol::options::{CallOptions, escape};
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Profiler {
+    /// Calls and their time
+    Cpu,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Timing {
+    /// Time long or rare calls by the clock, and sample hot, short ones
+    Adaptive,
+    /// Read the clock on every call; much slower
+    Exact,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "What to profile")]
+pub struct Profiling {
+    /// The profilers to run
+    #[arg(long = "profiler", value_name = "NAME", value_delimiter = ',', default_value = "cpu")]
+    pub profilers: Vec<Profiler>,
+
+    /// Profile only this: a package, a class, or CLASS#METHOD, with * as a wildcard. Naming the JDK's classes adds
+    /// them to the application's
+    #[arg(long, value_name = "PATTERN")]
+    include: Vec<String>,
+
+    /// Leave this out, whatever includes it
+    #[arg(long, value_name = "PATTERN")]
+    exclude: Vec<String>,
+
+    /// A TPTP filter file, for whatever the patterns do not decide
+    #[arg(long, value_name = "FILE")]
+    filters: Option<PathBuf>,
+
+    /// Record every entry and exit, instead of totals
+    #[arg(long, alias = "execdetails")]
+    exec_details: bool,
+
+    /// Record CPU time as well as elapsed time
+    #[arg(long, alias = "cputime")]
+    cpu_time: bool,
+
+    /// How calls are timed; counts are exact either way
+    #[arg(long, default_value = "adaptive")]
+    timing: Timing,
+
+    /// How many calling contexts to keep; further calls are counted by caller only
+    #[arg(long, value_name = "N", default_value_t = CallOptions::default().max_contexts)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(CallOptions::CONTEXT_LIMIT)))]
+    contexts: u32,
+}
+
+/// A path as a value on an agent line. It is absolute, since the JVM may be in another folder.
+pub fn path_value(path: &Path) -> anyhow::Result<String> {
+    let absolute = std::path::absolute(path)?;
+    absolute.to_str().map(escape).with_context(|| format!("{} is not valid UTF-8", absolute.display()))
+}
+
+impl Profiling {
+    /// `server` is the start of the `JPIAgent` section, with its values escaped.
+    pub fn agent_line(&self, server: &str) -> anyhow::Result<String> {
+        let mut line = format!("JPIAgent:{server},encoding=url");
+        for (key, patterns) in [("include", &self.include), ("exclude", &self.exclude)] {
+            patterns.iter().try_for_each(|pattern| write!(line, ",{key}={}", escape(pattern)))?;
+        }
+        if let Some(filters) = &self.filters {
+            write!(line, ",filters={}", path_value(filters)?)?;
+        }
+        if self.profilers.contains(&Profiler::Cpu) {
+            let Profiling { exec_details, cpu_time, contexts, .. } = self;
+            let timing = match self.timing {
+                Timing::Adaptive => "adaptive",
+                Timing::Exact => "exact",
+            };
+            write!(line, ";CGProf:execdetails={exec_details},cputime={cpu_time},timing={timing},contexts={contexts}")?;
+        }
+        Ok(line)
+    }
+}

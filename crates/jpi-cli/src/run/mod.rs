@@ -1,0 +1,99 @@
+//! `jpi run`: starts a program with the agent, and sums up its trace.
+
+mod child;
+mod traces;
+
+use std::ffi::OsString;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use anyhow::Context;
+use clap::Args;
+use tptp_protocol::trace::Format;
+
+use self::traces::Traces;
+use crate::agent;
+use crate::profiling::{Profiling, path_value};
+
+/// Reading more than this back would keep the user waiting.
+const LARGEST_SUMMARISED: u64 = 2 << 30;
+
+/// Profile a program, write a trace, and print the hottest methods to stderr
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  jpi run -- java -jar app.jar
+  jpi run --include com.acme --exclude 'com.acme.*#get*' -o app.trcxml -- java -cp lib/* com.acme.Main
+  jpi run -- mvn test        (any other command: each JVM that it starts writes a trace)")]
+pub struct Run {
+    /// The trace: XML if it ends in .trcxml, otherwise binary [default: the first unused jpi-N.trcbin]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Print no summary
+    #[arg(short, long)]
+    quiet: bool,
+
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+
+    #[command(flatten)]
+    profiling: Profiling,
+}
+
+impl Run {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        let (program, arguments) = self.command.split_first().context("no command to run")?;
+        let is_java = Path::new(program).file_name().is_some_and(|name| name == "java");
+        let output = self.output.clone().unwrap_or_else(|| traces::unused_name(Format::Binary));
+        let format = if Format::of_path(&output) == Some(Format::Xml) { "xml" } else { "binary" };
+        let traces = Traces::expect(output, is_java);
+        let server = format!("server=standalone,format={format},file={}", path_value(&traces.pattern())?);
+        let option = format!("-agentpath:{}={}", agent::unpack()?.display(), self.profiling.agent_line(&server)?);
+
+        let mut command = Command::new(program);
+        if is_java {
+            command.arg(option);
+        } else {
+            let mut options = std::env::var_os("JAVA_TOOL_OPTIONS").unwrap_or_default();
+            options.push(format!(" \"{option}\""));
+            command.env("JAVA_TOOL_OPTIONS", options);
+        }
+        let mut child = match child::spawn(command.args(arguments)) {
+            Ok(child) => child,
+            Err(error) => {
+                tell(&format!("jpi: cannot run {}: {error}\n", program.display()));
+                // As a shell would.
+                return Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }));
+            }
+        };
+        let status = child::wait(&mut child)?;
+        if let Err(error) = self.sum_up(traces, is_java) {
+            tell(&format!("jpi: {error:#}\n"));
+        }
+        Ok(child::end_likewise(status))
+    }
+
+    fn sum_up(&self, traces: Traces, is_java: bool) -> anyhow::Result<()> {
+        let paths = traces.collect()?;
+        anyhow::ensure!(is_java || !paths.is_empty(), "the command started no JVM that wrote a trace");
+        for path in paths.iter().filter(|_| !self.quiet) {
+            if path.metadata()?.len() <= LARGEST_SUMMARISED {
+                tell(&format!("\n{}", summary(path)?));
+            }
+            tell(&format!("\njpi: wrote {0}. See more with: jpi report {0}\n", path.display()));
+        }
+        Ok(())
+    }
+}
+
+fn summary(_path: &Path) -> anyhow::Result<String> {
+    Ok(String::new())
+}
+
+/// A closed stderr must not change the exit code.
+fn tell(text: &str) {
+    let _ = std::io::stderr().write_all(text.as_bytes());
+}

@@ -1,0 +1,78 @@
+//! Where a run's traces go. `java` writes one; any other command may start several JVMs, which write one each.
+
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use tptp_protocol::trace::Format;
+
+pub struct Traces {
+    output: PathBuf,
+    is_one_jvm: bool,
+    /// The files that were there before the run.
+    earlier: Vec<Found>,
+}
+
+/// A file with its inode: the agent never writes into an old file, but replaces it.
+type Found = (PathBuf, u64);
+
+/// A name in the working folder that no earlier trace has.
+pub fn unused_name(format: Format) -> PathBuf {
+    let names = (1..).map(|number| PathBuf::from(format!("jpi-{number}.{}", format.extension())));
+    let is_taken = |name: &PathBuf| name.exists() || !of_each_jvm(name).is_empty();
+    names.into_iter().find(|name| !is_taken(name)).expect("a folder is finite")
+}
+
+/// The files named as `output` is, with a process id before the extension.
+fn of_each_jvm(output: &Path) -> Vec<PathBuf> {
+    let folder = output.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
+    let has_pid = |name: &Path| {
+        let (stem, extension) = (Path::new(name.file_stem()?), name.extension());
+        stem.extension()?.to_str()?.parse::<u32>().ok()?;
+        Some(stem.file_stem() == output.file_stem() && extension == Some(extension_of(output)))
+    };
+    let names = folder.read_dir().into_iter().flatten().flatten().map(|entry| PathBuf::from(entry.file_name()));
+    names.filter(|name| has_pid(name) == Some(true)).map(|name| output.with_file_name(name)).collect()
+}
+
+fn extension_of(output: &Path) -> &std::ffi::OsStr {
+    output.extension().unwrap_or("trace".as_ref())
+}
+
+impl Traces {
+    pub fn expect(output: PathBuf, is_one_jvm: bool) -> Traces {
+        let mut traces = Traces { output, is_one_jvm, earlier: Vec::new() };
+        traces.earlier = traces.present();
+        traces
+    }
+
+    /// The agent's `file=`.
+    pub fn pattern(&self) -> PathBuf {
+        if self.is_one_jvm {
+            return self.output.clone();
+        }
+        self.output.with_extension(format!("%p.{}", extension_of(&self.output).display()))
+    }
+
+    fn present(&self) -> Vec<Found> {
+        let paths = if self.is_one_jvm { vec![self.output.clone()] } else { of_each_jvm(&self.output) };
+        let regular = |path: PathBuf| path.metadata().ok().filter(|it| it.is_file()).map(|it| (path, it.ino()));
+        paths.into_iter().filter_map(regular).collect()
+    }
+
+    /// The traces that the run wrote. If there is just one, it takes the name that was asked for.
+    pub fn collect(self) -> io::Result<Vec<PathBuf>> {
+        let new = self.present().into_iter().filter(|found| !self.earlier.contains(found));
+        let mut paths: Vec<PathBuf> = new.map(|(path, _)| path).collect();
+        paths.sort();
+        let may_replace = self.output.symlink_metadata().map_or(true, |present| present.is_file());
+        if let [only] = &mut paths[..]
+            && !self.is_one_jvm
+            && may_replace
+        {
+            std::fs::rename(&only, &self.output)?;
+            *only = self.output;
+        }
+        Ok(paths)
+    }
+}
