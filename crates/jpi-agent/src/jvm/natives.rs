@@ -17,7 +17,7 @@ fn register(jni: Jni<'_>, probes: Class<'_>) -> Result<()> {
     // SAFETY: each function below takes an environment, a class and then what its descriptor says.
     jni.with_env(|env| unsafe {
         let natives = natives.map(|(name, descriptor, code)| NativeMethod::from_raw_parts(name, descriptor, code));
-        env.register_native_methods(&probes.typed(env), &natives)
+        env.register_native_methods(probes.typed(env), &natives)
     })
 }
 
