@@ -3,3 +3,10 @@
 //! Only [`link`] goes into a JVM. The `client` and `controller` features bring in tokio and rustls.
 
 pub mod link;
+
+#[cfg(feature = "client")]
+pub mod client;
+#[cfg(feature = "controller")]
+pub mod controller;
+#[cfg(feature = "client")]
+mod stream;

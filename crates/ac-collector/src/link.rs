@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::net::{SendFlags, sockopt};
 use tptp_protocol::wire::{self, AgentDetails, AgentId, Body, Command, Data};
 
@@ -69,6 +70,7 @@ pub struct Link {
 
 struct Connection {
     socket: UnixStream,
+    stall_limit: Duration,
     /// Held for the whole of a message. It holds why writing failed, once it has.
     failure: Mutex<Option<String>>,
 }
@@ -109,8 +111,7 @@ impl Link {
     fn connect(&self) -> io::Result<Arc<Connection>> {
         // The standard library opens it close-on-exec, so the program's children do not keep it alive.
         let socket = connect_to_own_controller(&self.path)?;
-        socket.set_write_timeout(Some(self.stall_limit))?;
-        let sender = Sender(Arc::new(Connection { socket, failure: Mutex::default() }));
+        let sender = Sender(Arc::new(Connection { socket, stall_limit: self.stall_limit, failure: Mutex::default() }));
         let details = AgentDetails { name: self.name.clone(), kind: "Profiler".into(), ..AgentDetails::default() };
         sender.command(Body::AgentActive { details }.with_context(0))?;
         Ok(sender.0)
@@ -198,10 +199,9 @@ impl Sender {
 
     fn send(&self, parts: &[&[u8]]) -> io::Result<()> {
         let mut failure = self.0.failure.lock().unwrap_or_else(PoisonError::into_inner);
-        parts.iter().try_for_each(|part| NoSigpipe(&self.0.socket).write_all(part)).inspect_err(|error| {
-            if error.kind() == ErrorKind::WouldBlock {
-                let limit = self.0.socket.write_timeout().ok().flatten().unwrap_or_default();
-                *failure = Some(format!("the client took no data for {} s", limit.as_secs()));
+        parts.iter().try_for_each(|part| (&*self.0).write_all(part)).inspect_err(|error| {
+            if error.kind() == ErrorKind::TimedOut {
+                *failure = Some(format!("the client took no data for {} s", self.0.stall_limit.as_secs()));
             }
             // Half a message may be out, so nothing can follow it.
             let _ = self.0.socket.shutdown(Shutdown::Both);
@@ -209,12 +209,20 @@ impl Sender {
     }
 }
 
-/// A program that embeds a JVM, or runs it with `-Xrs`, may leave SIGPIPE fatal.
-struct NoSigpipe<'a>(&'a UnixStream);
-
-impl Write for NoSigpipe<'_> {
+impl Write for &Connection {
+    /// A program that embeds a JVM may leave SIGPIPE fatal. `SO_SNDTIMEO` would allow twice the limit: a write that
+    /// stalls partway returns what it sent.
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        Ok(rustix::net::send(self.0, bytes, SendFlags::NOSIGNAL)?)
+        let limit = self.stall_limit.try_into().map_err(io::Error::other)?;
+        loop {
+            match rustix::net::send(&self.socket, bytes, SendFlags::NOSIGNAL | SendFlags::DONTWAIT) {
+                Err(rustix::io::Errno::WOULDBLOCK) => {}
+                sent => return Ok(sent?),
+            }
+            if poll(&mut [PollFd::new(&self.socket, PollFlags::OUT)], Some(&limit))? == 0 {
+                return Err(ErrorKind::TimedOut.into());
+            }
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {

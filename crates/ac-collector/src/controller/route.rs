@@ -1,0 +1,86 @@
+//! The way from an agent to its client: a connection of its own, or inside the control connection.
+
+use std::io;
+use std::sync::Arc;
+
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
+use tptp_protocol::wire::{AgentId, Body, MAX_PAYLOAD_LEN, MULTIPLEXED_DATA, MULTIPLEXED_END};
+
+use super::Limits;
+use super::registry::Client;
+use crate::stream::{within, write_whole};
+
+/// For data that was on its way when the client paused.
+const HELD_LIMIT: usize = 16 * MAX_PAYLOAD_LEN;
+
+pub(super) enum Route {
+    Separate(TcpStream),
+    Multiplexed(Multiplexed),
+}
+
+pub(super) struct Multiplexed {
+    client: Arc<Client>,
+    agent: AgentId,
+    context: u32,
+    /// While paused: Eclipse's client would drop these messages.
+    held: Option<Vec<Box<[u8]>>>,
+}
+
+impl Multiplexed {
+    async fn send(&self, bytes: Box<[u8]>) -> io::Result<()> {
+        self.client.send(Body::BinaryCustom { agent: self.agent.clone(), bytes }.with_context(self.context)).await
+    }
+}
+
+impl Route {
+    pub fn multiplexed(client: Arc<Client>, agent: AgentId, context: u32) -> Route {
+        Route::Multiplexed(Multiplexed { client, agent, context, held: None })
+    }
+
+    /// Passes on one whole data message.
+    pub async fn send(&mut self, message: &[u8], limits: Limits) -> io::Result<()> {
+        let route = match self {
+            Route::Separate(socket) => return write_whole(socket, message, limits.stall).await,
+            Route::Multiplexed(route) => route,
+        };
+        let bytes = [&MULTIPLEXED_DATA, message].concat().into();
+        match &mut route.held {
+            None => return route.send(bytes).await,
+            Some(held) if held.iter().map(|bytes| bytes.len()).sum::<usize>() < HELD_LIMIT => held.push(bytes),
+            Some(_) => return Err(io::Error::other("data kept coming while the client was paused")),
+        }
+        Ok(())
+    }
+
+    /// A separate connection stays as it is, because the client's listener accepts only once.
+    pub fn pause(&mut self) {
+        if let Route::Multiplexed(route) = self {
+            route.held.get_or_insert_default();
+        }
+    }
+
+    pub async fn resume(&mut self) -> io::Result<()> {
+        if let Route::Multiplexed(route) = self {
+            for bytes in route.held.take().unwrap_or_default() {
+                route.send(bytes).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends the data, and returns when nothing sent later can overtake it.
+    pub async fn close(mut self, limits: Limits) -> io::Result<()> {
+        self.resume().await?;
+        match self {
+            Route::Multiplexed(route) => route.send(MULTIPLEXED_END.into()).await,
+            Route::Separate(mut socket) => {
+                socket.shutdown().await?;
+                let mut nowhere = tokio::io::sink();
+                within(limits.drain, "close of the data connection", tokio::io::copy(&mut socket, &mut nowhere))
+                    .await
+                    .map(drop)
+            }
+        }
+    }
+}
