@@ -1,7 +1,12 @@
 //! The `jpi` command: one module for each subcommand, which turns arguments into calls to the other crates.
 
 mod agent;
+mod convert;
+mod diff;
+mod files;
+mod manual;
 mod profiling;
+mod report;
 mod run;
 
 use std::process::ExitCode;
@@ -19,6 +24,11 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Run),
+    Report(report::Args),
+    Diff(diff::Args),
+    Convert(convert::Args),
+    Completions(manual::CompletionsArgs),
+    Man(manual::ManArgs),
     /// Print the path of the agent library, for -agentpath
     AgentPath,
 }
@@ -26,6 +36,11 @@ enum Command {
 fn main() -> ExitCode {
     let outcome: anyhow::Result<ExitCode> = match Cli::parse().command {
         Command::Run(run) => run.run(),
+        Command::Report(args) => report::run(args),
+        Command::Diff(args) => diff::run(args),
+        Command::Convert(args) => convert::run(args),
+        Command::Completions(args) => manual::completions(args),
+        Command::Man(args) => manual::man(args),
         Command::AgentPath => agent::print_path(),
     };
     outcome.unwrap_or_else(|error| {

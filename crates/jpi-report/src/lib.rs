@@ -1,1 +1,29 @@
-//! Folds traces into a profile and renders it.
+//! Folds trace events into a [`Profile`] and renders it. It knows no JVM, and no socket but the one in `push`.
+//!
+//! Each topic of a profile is a module in [`sections`]. A section describes itself in a few common shapes (tables,
+//! stacks, timelines), and every output format is written from those shapes alone.
+#![forbid(unsafe_code)]
+
+pub mod convert;
+pub mod diff;
+pub mod export;
+pub mod html;
+pub mod json;
+mod load;
+mod profile;
+pub mod push;
+mod saved_session;
+pub mod sections;
+pub mod stacks;
+pub mod symbols;
+pub mod table;
+pub mod text;
+pub mod timeline;
+pub mod tree;
+pub mod units;
+mod view;
+
+pub use load::{LoadError, Reading, read_events};
+pub use profile::Profile;
+pub use text::hottest_methods;
+pub use view::{Sort, View};

@@ -112,6 +112,14 @@ macro_rules! events {
                 }
             }
 
+            /// The event's `time_ns` field, if it has one.
+            #[inline]
+            pub fn time_ns(&self) -> Option<i64> {
+                match self {
+                    $(Event::$name(_event) => None$(.or(events!(@time $field, _event.$field)))*,)*
+                }
+            }
+
             pub(super) fn is_element(name: &str) -> bool {
                 [$($element),*].contains(&name)
             }
@@ -144,6 +152,8 @@ macro_rules! events {
             }
         }
     };
+    (@time time_ns, $value:expr) => { Some($value) };
+    (@time $field:ident, $value:expr) => { None };
     (@is_written $value:expr, $type:ty) => { true };
     (@is_written $value:expr, $type:ty, optional) => { $value != <$type>::default() };
 }

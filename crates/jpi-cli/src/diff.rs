@@ -1,0 +1,105 @@
+//! `jpi diff`: what changed between two traces, and a gate for CI.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail, ensure};
+use clap::ValueEnum;
+use jpi_report::diff::{Diff, Metric};
+use jpi_report::text::TextOptions;
+use jpi_report::{Profile, View};
+
+use crate::files;
+
+/// Apart from 1, which is any error, and 2, which is bad usage.
+const REGRESSION: u8 = 3;
+
+/// Show what changed in calls, time, allocation and blocking between two traces
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  jpi diff old.trcbin new.trcbin -o diff.html            with a differential flame graph
+  jpi diff old.trcbin new.trcbin --fail-above 5% --on calls,bytes")]
+pub struct Args {
+    old: PathBuf,
+    new: PathBuf,
+    /// [default: by the output's extension, or text]
+    #[arg(short, long, ignore_case = true)]
+    format: Option<Format>,
+    /// Write to this file, not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The most rows in a text table; 0 for all
+    #[arg(short = 'n', long, default_value_t = 10, value_name = "ROWS")]
+    limit: usize,
+    /// Exit with status 3 if a metric's total rose by more than this
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    fail_above: Option<f64>,
+    /// The metrics that --fail-above checks: time, calls, cpu, bytes, objects, blocked [default: all]
+    #[arg(long, value_name = "METRICS", value_delimiter = ',', requires = "fail_above")]
+    on: Vec<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    #[value(alias = "htm")]
+    Html,
+}
+
+pub fn parse_percent(text: &str) -> Result<f64, String> {
+    let percent = text.trim().trim_end_matches('%').trim_end().parse::<f64>().ok();
+    percent
+        .filter(|percent| percent.is_finite() && *percent >= 0.0)
+        .ok_or("write a percentage, such as 5% or 0.5%".into())
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let output = args.output.as_deref();
+    files::refuse_to_overwrite(&args.old, output)?;
+    files::refuse_to_overwrite(&args.new, output)?;
+    let (old, new) = (files::load_trace(&args.old, Profile::new())?, files::load_trace(&args.new, Profile::new())?);
+    let views = [View::new(&old), View::new(&new)];
+    let diff = Diff::new(&views[0], &views[1]);
+    let format = args.format.or(Format::from_str(&files::extension(output), true).ok());
+    let options = TextOptions {
+        limit: (args.limit > 0).then_some(args.limit),
+        color: files::wants_color(output),
+        ..Default::default()
+    };
+    files::write_output(output, |out| {
+        Ok(match format.unwrap_or(Format::Text) {
+            Format::Text => out.write_all(diff.text(&options).as_bytes()),
+            Format::Json => diff.write_json(out),
+            Format::Html => diff.write_html(out),
+        }?)
+    })?;
+    let Some(limit) = args.fail_above else { return Ok(ExitCode::SUCCESS) };
+    for (path, profile) in [(&args.old, &old), (&args.new, &new)] {
+        ensure!(profile.run.cut.is_none(), "--fail-above cannot judge {}, which is cut short", path.display());
+    }
+    let mut code = ExitCode::SUCCESS;
+    for metric in judged(&diff, &args.on)?.into_iter().filter(|metric| metric.rose_above(limit)) {
+        files::warn(&format!("rose by more than {limit}%: {}", metric.describe()));
+        code = ExitCode::from(REGRESSION);
+    }
+    Ok(code)
+}
+
+/// A gate must not pass for want of data.
+fn judged<'a>(diff: &'a Diff, names: &[String]) -> Result<Vec<&'a Metric>> {
+    let known: Vec<&str> = diff.metrics.iter().map(|metric| metric.name).collect();
+    ensure!(!known.is_empty(), "--fail-above has nothing to judge: the traces hold no measurements");
+    let is_named = |metric: &str, name: &String| name.trim().eq_ignore_ascii_case(metric);
+    if let Some(name) = names.iter().find(|name| !known.iter().any(|metric| is_named(metric, name))) {
+        bail!("the traces have no metric \"{name}\"; they have {}", known.join(", "));
+    }
+    let is_judged = |metric: &&Metric| names.is_empty() || names.iter().any(|name| is_named(metric.name, name));
+    let judged: Vec<&Metric> = diff.metrics.iter().filter(is_judged).collect();
+    // A program can stop blocking, but hardly stop calling or allocating.
+    if let Some(metric) = judged.iter().find(|metric| metric.name != "blocked" && metric.old > 0 && metric.new == 0) {
+        bail!("the new trace has no {} to compare; profile both runs alike, or choose metrics with --on", metric.name);
+    }
+    Ok(judged)
+}

@@ -1,0 +1,96 @@
+//! Reading traces with a progress bar, and writing output so that a failure damages nothing.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use indicatif::{ProgressBar, ProgressBarIter, ProgressFinish, ProgressStyle};
+use jpi_report::Profile;
+use jpi_report::text::printable;
+
+/// A smaller trace is read before a bar could be seen.
+const PROGRESS_FROM_BYTES: u64 = 8 << 20;
+
+/// `-` is standard input. The bar shows only on a terminal, and goes when the reader is dropped.
+pub fn open_trace(path: &Path) -> Result<ProgressBarIter<File>> {
+    let file = File::open(if path == "-" { Path::new("/dev/stdin") } else { path });
+    let file = file.with_context(|| format!("cannot open {}", path.display()))?;
+    let bar = match file.metadata()?.len() {
+        ..PROGRESS_FROM_BYTES => ProgressBar::hidden(),
+        bytes => ProgressBar::new(bytes),
+    };
+    let style = ProgressStyle::with_template("Reading {wide_bar} {bytes}/{total_bytes}, {eta} left")?;
+    Ok(bar.with_style(style).with_finish(ProgressFinish::AndClear).wrap_read(file))
+}
+
+pub fn load_trace(path: &Path, mut profile: Profile) -> Result<Profile> {
+    profile.load(open_trace(path)?).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(profile)
+}
+
+pub fn refuse_to_overwrite(input: &Path, output: Option<&Path>) -> Result<()> {
+    let identity =
+        |path: &Path| fs::metadata(path).ok().filter(|file| file.is_file()).map(|file| (file.dev(), file.ino()));
+    let is_same = identity(input).is_some() && identity(input) == output.and_then(identity);
+    ensure!(!is_same, "the output would overwrite {}; name another file", input.display());
+    Ok(())
+}
+
+/// Runs `write` on the file at `path`, or on standard output. A file is replaced only once `write` has succeeded.
+pub fn write_output(path: Option<&Path>, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let Some(path) = path.filter(|path| *path != "-") else { return write_stream(io::stdout().lock(), write) };
+    let cannot_write = || format!("cannot write {}", path.display());
+    let existing = fs::metadata(path).ok();
+    if existing.as_ref().is_some_and(|file| !file.is_file()) || path.starts_with("/dev") {
+        return write_stream(File::options().append(true).open(path).with_context(cannot_write)?, write);
+    }
+    let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).with_context(cannot_write)?;
+    let permissions = existing.map_or(Permissions::from_mode(0o666), |file| file.permissions());
+    ensure!(!permissions.readonly(), "{}: it is read-only", cannot_write());
+    let mut draft = tempfile::Builder::new();
+    let draft = draft.prefix(".jpi-").permissions(permissions).tempfile_in(target.parent().unwrap_or(&target));
+    let draft = draft.map_err(|error| io::Error::from(error.kind())).with_context(cannot_write)?;
+    let mut out = BufWriter::new(draft.as_file());
+    write(&mut out)?;
+    out.into_inner().map_err(io::IntoInnerError::into_error).and_then(File::sync_data).with_context(cannot_write)?;
+    draft.persist(&target).map(drop).with_context(cannot_write)
+}
+
+/// A reader that has seen enough, as `head` does, is no error.
+fn write_stream(stream: impl Write, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let mut out = BufWriter::new(PipeWatch { stream, is_broken: false });
+    let outcome = write(&mut out).and_then(|()| Ok(out.flush()?));
+    if out.get_ref().is_broken { Ok(()) } else { outcome }
+}
+
+/// Notes a broken pipe at its source, since each serializer wraps the error in a way of its own.
+struct PipeWatch<W> {
+    stream: W,
+    is_broken: bool,
+}
+
+impl<W: Write> Write for PipeWatch<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.stream.write(bytes).inspect_err(|error| self.is_broken |= error.kind() == io::ErrorKind::BrokenPipe)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.stream.flush().inspect_err(|error| self.is_broken |= error.kind() == io::ErrorKind::BrokenPipe)
+    }
+}
+
+/// Whether text for `output` may be styled. It follows `NO_COLOR` and the like.
+pub fn wants_color(output: Option<&Path>) -> bool {
+    output.is_none() && anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never
+}
+
+/// In lower case.
+pub fn extension(path: Option<&Path>) -> String {
+    path.and_then(Path::extension).unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+pub fn warn(text: &str) {
+    eprintln!("jpi: {}", printable(text));
+}

@@ -1,0 +1,73 @@
+use tptp_protocol::trace::Event;
+
+use crate::sections::Section;
+use crate::sections::calls::Calls;
+use crate::sections::gc::Gc;
+use crate::sections::heap::Heap;
+use crate::sections::run::Run;
+use crate::sections::threads::Threads;
+use crate::symbols::Symbols;
+
+/// What a trace has said so far. It can be rendered between any two events.
+#[derive(Default)]
+pub struct Profile {
+    pub symbols: Symbols,
+    pub run: Run,
+    pub calls: Calls,
+    pub heap: Heap,
+    pub threads: Threads,
+    pub gc: Gc,
+}
+
+impl Profile {
+    /// A profile that keeps no single calls.
+    pub fn new() -> Profile {
+        Profile::default()
+    }
+
+    /// A profile that also keeps the longest calls of a per-call trace, up to `calls` of them, for a time axis.
+    pub fn with_timeline(calls: usize) -> Profile {
+        Profile { calls: Calls::with_timeline(calls), ..Profile::default() }
+    }
+
+    #[inline]
+    pub fn apply(&mut self, event: &Event) {
+        match event {
+            Event::MethodEntry(entry) => self.calls.enter(entry, &mut self.symbols),
+            Event::MethodExit(exit) => self.calls.exit(exit, &mut self.symbols),
+            _ => self.apply_to_all(event),
+        }
+    }
+
+    fn apply_to_all(&mut self, event: &Event) {
+        self.symbols.apply(event);
+        self.run.apply(event);
+        self.calls.apply(event, &mut self.symbols);
+        self.heap.apply(event, &mut self.symbols);
+        self.threads.apply(event, &mut self.symbols, &self.heap);
+        self.gc.apply(event);
+    }
+
+    /// In the order that reports show them.
+    pub fn sections(&self) -> Vec<&dyn Section> {
+        vec![&self.calls, &self.heap, &self.threads, &self.gc, &self.run]
+    }
+
+    /// When the trace began, since 1970. Reports count times from here.
+    pub fn start_ns(&self) -> i64 {
+        self.run.start_ns.or(self.calls.first_ns()).unwrap_or(0)
+    }
+
+    /// The time of the latest event, since 1970.
+    pub fn end_ns(&self) -> i64 {
+        self.run.last_ns.max(self.calls.last_ns()).max(self.start_ns())
+    }
+
+    pub fn duration_ns(&self) -> i64 {
+        self.since_start(self.end_ns())
+    }
+
+    pub fn since_start(&self, time_ns: i64) -> i64 {
+        time_ns.saturating_sub(self.start_ns())
+    }
+}

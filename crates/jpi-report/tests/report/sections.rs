@@ -1,0 +1,72 @@
+use jpi_report::View;
+use jpi_report::diff::Diff;
+use jpi_report::text::{self, TextOptions};
+use jpi_report::timeline::Longest;
+use serde_json::json;
+
+use crate::trace::{HOSTILE, Trace, shop};
+use crate::{find, items, pick};
+
+#[test]
+fn only_a_site_that_keeps_growing_is_a_leak() {
+    let report = crate::json(&shop().profile());
+    let leaks: Vec<_> = items(&report["leaks"]).iter().map(|leak| pick(leak, &["class", "live_bytes"])).collect();
+    assert_eq!(leaks, [json!(["shop.Order", 400])]);
+    assert_eq!(pick(find(&report["allocations"], "class", "byte[]"), &["bytes", "live_objects"]), json!([1200, 0]));
+    assert_eq!(pick(&report["gc"], &["collections", "pause_ns"]), json!([4, 4_000_000]));
+}
+
+#[test]
+fn a_deadlock_is_named_and_its_blocking_counts_to_the_end() {
+    let profile = shop().profile();
+    let report = crate::json(&profile);
+    assert_eq!(
+        report["deadlocks"],
+        json!([[
+            {"thread": "main", "wants": "shop.Stock#1", "held_by": HOSTILE, "at": "shop.Stock.take:9"},
+            {"thread": HOSTILE, "wants": "shop.Till#2", "held_by": "main", "at": "shop.Stock.take:9"},
+        ]])
+    );
+    assert_eq!(
+        pick(&report["monitors"][0], &["class", "contended", "blocked_ns"]),
+        json!(["shop.Stock", 2, 29_000_000])
+    );
+    let text = text::report(&View::new(&profile), &TextOptions::default());
+    assert!(text.contains(r"</script><b>=x;\n\u{1b}[2J") && !text.contains('\u{1b}'), "{text}");
+}
+
+#[test]
+fn a_monitor_that_changed_hands_makes_no_deadlock() {
+    let mut trace = Trace::new();
+    trace.start_thread(2, "b").start_thread(3, "c");
+    // Thread 2 gives monitor 1 to thread 3, and only then wants what thread 1 holds.
+    trace.block(1, 1, 2).block(3, 1, 2).unblock(3, 1).block(2, 2, 1);
+    assert_eq!(crate::json(&trace.profile())["deadlocks"], json!([]));
+}
+
+#[test]
+fn a_timeline_keeps_the_longest_and_says_so() {
+    let mut longest = Longest::new(100);
+    (0..10_000).for_each(|at| longest.offer(at * 7919 % 10_000, ()));
+    let mut kept: Vec<i64> = longest.kept().iter().map(|kept| kept.0).collect();
+    kept.sort();
+    assert!((70..=100).contains(&kept.len()));
+    assert_eq!(kept, Vec::from_iter(10_000 - kept.len() as i64..10_000));
+    assert!(longest.omission("call").unwrap().contains(&format!("leaves out 9,{} calls", 1000 - kept.len())));
+}
+
+#[test]
+fn a_diff_matches_rows_by_name() {
+    let (old, mut new) = (shop(), Trace::new());
+    new.call("db.Query.run", 50_000_000).call("shop.Cache.fill", 1).allocate(1, "[B", "db.Query.run", 1300);
+    let profiles = [old.profile(), new.profile()];
+    let views = [View::new(&profiles[0]), View::new(&profiles[1])];
+    let diff = Diff::new(&views[0], &views[1]);
+    let report: serde_json::Value = serde_json::from_slice(&crate::written(|out| diff.write_json(out))).unwrap();
+    let change =
+        |metric, name| pick(find(&find(&report["metrics"], "name", metric)["changes"], "name", name), &["old", "new"]);
+    assert_eq!(change("time", "db.Query.run()"), json!([48_000_000, 50_000_000]));
+    assert_eq!(change("calls", "shop.Cache.fill()"), json!([0, 1]));
+    assert_eq!(change("bytes", "byte[]"), json!([1200, 1300]));
+    assert_eq!(change("blocked", "shop.Till"), json!([20_000_000, 0]));
+}
