@@ -4,12 +4,14 @@
 
 mod eclipse;
 mod jdk;
+mod jpi;
 
 use std::io::Write;
 use std::path::PathBuf;
 
 pub use eclipse::Eclipse;
 pub use jdk::{Jdk, jdk, jdks, newest_jdk};
+pub use jpi::{Finished, Fixtures, Jpi, Profiled, Report, finish};
 
 /// Says that a check did not run. It writes past the test harness's capture, so a passing run shows it too.
 pub fn skip(what: &str) {
