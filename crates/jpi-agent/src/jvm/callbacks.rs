@@ -46,6 +46,7 @@ fn listen() -> Result<()> {
     callbacks.ThreadEnd = Some(thread_end);
     callbacks.VirtualThreadEnd = Some(thread_end);
     callbacks.ClassFileLoadHook = Some(class_file_load);
+    super::events::fill(&mut callbacks);
     tool().set_event_callbacks(callbacks)?;
     set_event(Event::VmInit, true)?;
     set_event(Event::VmDeath, true)

@@ -1,6 +1,7 @@
 //! The thin layer over JNI and JVMTI: raw pointers in, safe values out. It holds no profiling logic.
 
 mod callbacks;
+mod events;
 mod java;
 mod natives;
 mod tool;
@@ -12,6 +13,7 @@ use std::sync::OnceLock;
 use jvmti_bindings::sys::jni::{JNIEnv, JavaVM, jobject};
 use jvmti_bindings::sys::jvmti::{jvmtiEnv, jvmtiError};
 
+pub use events::{Here, VmEvent, subscribe};
 pub use java::{Global, with_attached_thread};
 pub use tool::{Event, ThreadNames, java_release, set_event, system_property};
 

@@ -18,7 +18,7 @@ pub(super) fn tool() -> Jvmti {
     unsafe { Jvmti::from_raw(vm().tool) }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
 pub enum Event {
     VmInit = sys::JVMTI_EVENT_VM_INIT,
@@ -26,6 +26,15 @@ pub enum Event {
     ThreadEnd = sys::JVMTI_EVENT_THREAD_END,
     VirtualThreadEnd = sys::JVMTI_EVENT_VIRTUAL_THREAD_END,
     ClassFileLoad = sys::JVMTI_EVENT_CLASS_FILE_LOAD_HOOK,
+    ThreadStart = sys::JVMTI_EVENT_THREAD_START,
+    MonitorContendedEnter = sys::JVMTI_EVENT_MONITOR_CONTENDED_ENTER,
+    MonitorContendedEntered = sys::JVMTI_EVENT_MONITOR_CONTENDED_ENTERED,
+    MonitorWait = sys::JVMTI_EVENT_MONITOR_WAIT,
+    MonitorWaited = sys::JVMTI_EVENT_MONITOR_WAITED,
+    ClassLoad = sys::JVMTI_EVENT_CLASS_LOAD,
+    ClassPrepare = sys::JVMTI_EVENT_CLASS_PREPARE,
+    GcStart = sys::JVMTI_EVENT_GARBAGE_COLLECTION_START,
+    GcFinish = sys::JVMTI_EVENT_GARBAGE_COLLECTION_FINISH,
 }
 
 pub fn set_event(event: Event, enabled: bool) -> Result<()> {

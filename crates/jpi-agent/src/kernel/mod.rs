@@ -3,6 +3,8 @@
 
 pub mod clock;
 mod coverage;
+mod events;
+mod hooks;
 mod jdk;
 pub mod muting;
 mod output;
@@ -20,19 +22,39 @@ use jpi_instrument::{ClassFile, Patch};
 use parking_lot::{Mutex, RwLock};
 use tptp_protocol::options::Settings;
 
+pub use events::on_event;
 pub use output::{Output, Sink};
 pub use trace_writer::TraceWriter;
 
 use self::session::Session;
 use self::symbols::MethodId;
 use self::threads::Thread;
-use crate::jvm::{self, Event, Jni, JvmError, Object};
+use crate::jvm::{self, Event, Here, Jni, JvmError, Object, VmEvent};
 use crate::say;
 
 /// One kind of measurement, for the length of one session.
 pub trait Profiler: Send + Sync {
     /// Adds probes to a method that the filters include.
-    fn probe(&self, class: &mut ClassFile<'_>, patch: &mut Patch<'_>, method: MethodId) -> jpi_instrument::Result<()>;
+    fn probe(&self, _: &mut ClassFile<'_>, _: &mut Patch<'_>, _: MethodId) -> jpi_instrument::Result<()> {
+        Ok(())
+    }
+    /// False if [`Self::probe`] never adds any.
+    fn probes_methods(&self) -> bool {
+        true
+    }
+    /// Whether a class may need [`Self::hook`], included by the filters or not. Its bytes are given when at hand.
+    fn hooks_class(&self, _name: &str, _is_included: bool, _bytes: Option<&[u8]>) -> bool {
+        false
+    }
+    /// Adds probes to any method of such a class.
+    fn hook(&self, _: &mut ClassFile<'_>, _: &mut Patch<'_>) -> jpi_instrument::Result<()> {
+        Ok(())
+    }
+    /// The events that [`Self::on_event`] gets, from just before [`Self::start`] on, paused or not.
+    fn interests(&self) -> &[Event] {
+        &[]
+    }
+    fn on_event(&self, _: VmEvent<'_>) {}
     /// Called once the probes are in.
     fn start(&self, jni: Jni<'_>);
     /// Sends what is new since the last snapshot.
@@ -97,6 +119,7 @@ pub fn start(jni: Jni<'_>, settings: Settings, sink: Box<dyn Sink>) -> Result<()
     jvm::set_event(Event::ClassFileLoad, true)?;
     *CURRENT.write() = Some(session.clone());
     rewrite::retransform_included(jni, &session);
+    events::subscribe(Some(&session));
     session.profilers.iter().for_each(|profiler| profiler.start(jni));
     Ok(())
 }
@@ -115,6 +138,7 @@ pub fn set_paused(jni: Jni<'_>, paused: bool) {
 pub fn stop(jni: Jni<'_>) {
     command(jni, |session| {
         *CURRENT.write() = None;
+        events::subscribe(None);
         session.close(jni);
         // Nothing depends on it: the hook ignores classes when there is no session.
         let _ = jvm::set_event(Event::ClassFileLoad, false);
@@ -145,6 +169,7 @@ pub fn on_class_file(jni: Jni<'_>, loader: Option<Object<'_>>, name: Option<&[u8
 }
 
 pub fn on_thread_end(jni: Jni<'_>, thread: Object<'_>) {
+    on_event(VmEvent::ThreadEnd(Here { jni, thread }));
     let Some(ended) = Thread::end(jni, thread) else { return };
     crate::calls::on_thread_end(&ended);
     if let Some(session) = current() {

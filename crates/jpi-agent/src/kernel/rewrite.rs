@@ -6,7 +6,7 @@ use tptp_protocol::trace::Skipped;
 
 use super::session::Session;
 use super::symbols::{self, ClassId};
-use super::{jdk, probes};
+use super::{hooks, jdk, probes};
 use crate::jvm::{Class, Jni, Object};
 use crate::say;
 
@@ -29,9 +29,11 @@ pub fn class(
         super::note_program_start();
         session.coverage.saw_application_class();
     }
-    if !filter.may_include_a_method() || is_an_agents(&name) {
+    let is_included = filter.may_include_a_method() && !is_an_agents(&name);
+    let hooked = |bytes: &[u8]| hooks::add(jni, session, loader, (&name, is_included), bytes);
+    if !is_included || !session.probes_methods() {
         filter.rule_for_whole_class().filter(|_| !is_jdk).inspect(|rule| session.coverage.excluded(rule));
-        return None;
+        return hooked(bytes);
     }
     let mut rewriter = Rewriter { session, name: &name, is_jdk, filter, skipped: Vec::new() };
     let rewritten = rewriter.class(jni, loader, bytes).unwrap_or_else(|reason| {
@@ -42,7 +44,8 @@ pub fn class(
     if !skipped.is_empty() {
         session.output.send(move |trace| skipped.into_iter().for_each(|skipped| trace.event(skipped)));
     }
-    rewritten.inspect(|_| session.coverage.probed())
+    let rewritten = rewritten.inspect(|_| session.coverage.probed());
+    hooked(rewritten.as_deref().unwrap_or(bytes)).or(rewritten)
 }
 
 /// Ours, or JaCoCo's, which is often beside us and is no part of the program.
@@ -135,14 +138,13 @@ fn is_included(jni: Jni<'_>, session: &Session, class: Class<'_>) -> bool {
     let is_anonymous = name.rsplit('.').next().is_some_and(|last| last.starts_with(|c: char| c.is_ascii_digit()));
     let is_jdk = jdk::contains(jni, &name, loader);
     let filter = session.settings.filters.for_class(&name, is_jdk);
-    if !filter.may_include_a_method() {
-        if let Some(rule) = filter.rule_for_whole_class().filter(|_| !is_jdk) {
-            session.coverage.saw_application_class();
-            session.coverage.excluded(rule);
-        }
-        return false;
+    let is_included = filter.may_include_a_method();
+    if let Some(rule) = filter.rule_for_whole_class().filter(|_| !is_included && !is_jdk) {
+        session.coverage.saw_application_class();
+        session.coverage.excluded(rule);
     }
-    !is_anonymous && !is_an_agents(&name) && !name.starts_with('[') && jni.is_modifiable(class)
+    let is_wanted = is_included && session.probes_methods() || hooks::are_wanted(session, &name, is_included);
+    is_wanted && !is_anonymous && !is_an_agents(&name) && !name.starts_with('[') && jni.is_modifiable(class)
 }
 
 /// One class that is refused fails its whole batch, so a failed batch is halved until that class stands alone.

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tptp_protocol::options::Settings;
 use tptp_protocol::trace::{Note, TraceOption};
 
@@ -21,6 +22,8 @@ pub struct Session {
     pub output: Output,
     pub profilers: Vec<Box<dyn Profiler>>,
     pub coverage: Coverage,
+    /// Whether the trace has a collection's start and not yet its finish.
+    pub is_in_collection: Mutex<bool>,
     is_paused: AtomicBool,
 }
 
@@ -37,10 +40,19 @@ impl Session {
             profilers.push(Box::new(CallProfiler::new(options.clone(), output.clone())?));
         }
         let coverage = Coverage::default();
-        let session = Arc::new(Session { settings, output, profilers, coverage, is_paused: AtomicBool::new(false) });
+        let (is_in_collection, is_paused) = Default::default();
+        let session = Arc::new(Session { settings, output, profilers, coverage, is_in_collection, is_paused });
         let flushed = Arc::downgrade(&session);
         std::thread::Builder::new().name("jpi-flusher".into()).spawn(move || flush_now_and_then(&flushed))?;
         Ok(session)
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.is_paused.load(Ordering::Relaxed)
+    }
+
+    pub fn probes_methods(&self) -> bool {
+        self.profilers.iter().any(|profiler| profiler.probes_methods())
     }
 
     pub fn snapshot(&self, jni: Jni<'_>) {
@@ -62,7 +74,9 @@ impl Session {
         Thread::refresh_all_names(jni);
         self.profilers.iter().for_each(|profiler| profiler.stop(jni));
         let mut notes = Vec::new();
-        if let Some(text) = self.coverage.why_nearly_empty().filter(|_| super::program_has_started()) {
+        if let Some(text) =
+            self.coverage.why_nearly_empty().filter(|_| super::program_has_started() && self.probes_methods())
+        {
             say(&text);
             notes.push(text);
         }

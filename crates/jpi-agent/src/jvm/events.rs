@@ -1,0 +1,148 @@
+//! Turns the JVMTI events that profilers can ask for into typed values, and hands them to the kernel.
+
+use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jlong, jobject};
+use jvmti_bindings::sys::jvmti::{jvmtiCapabilities, jvmtiEnv, jvmtiEventCallbacks};
+
+use super::tool::tool;
+use super::{Class, Event, Jni, Object, Result, contain};
+use crate::kernel;
+
+/// The thread that an event happened on, which is the calling one.
+#[derive(Clone, Copy)]
+pub struct Here<'local> {
+    pub jni: Jni<'local>,
+    pub thread: Object<'local>,
+}
+
+#[derive(Clone, Copy)]
+pub enum VmEvent<'a> {
+    /// Of a platform thread.
+    ThreadStart(Here<'a>),
+    /// Of any thread.
+    ThreadEnd(Here<'a>),
+    MonitorContendedEnter(Here<'a>, Object<'a>),
+    MonitorContendedEntered(Here<'a>),
+    MonitorWait {
+        here: Here<'a>,
+        monitor: Object<'a>,
+        timeout_ms: i64,
+    },
+    MonitorWaited {
+        here: Here<'a>,
+        timed_out: bool,
+    },
+    /// Older JVMs repeat it for each loader that asks for the class.
+    ClassLoad(Here<'a>, Class<'a>),
+    ClassPrepare(Here<'a>, Class<'a>),
+    /// The world is stopped from here to [`Self::GcFinish`]: call nothing in the JVM, and take no lock that is ever
+    /// held across such a call.
+    GcStart,
+    GcFinish,
+}
+
+impl VmEvent<'_> {
+    pub fn kind(&self) -> Event {
+        match self {
+            VmEvent::ThreadStart(_) => Event::ThreadStart,
+            VmEvent::ThreadEnd(_) => Event::ThreadEnd,
+            VmEvent::MonitorContendedEnter(..) => Event::MonitorContendedEnter,
+            VmEvent::MonitorContendedEntered(_) => Event::MonitorContendedEntered,
+            VmEvent::MonitorWait { .. } => Event::MonitorWait,
+            VmEvent::MonitorWaited { .. } => Event::MonitorWaited,
+            VmEvent::ClassLoad(..) => Event::ClassLoad,
+            VmEvent::ClassPrepare(..) => Event::ClassPrepare,
+            VmEvent::GcStart => Event::GcStart,
+            VmEvent::GcFinish => Event::GcFinish,
+        }
+    }
+}
+
+/// Turns an event on or off. HotSpot grants the capabilities that these need at any time.
+pub fn subscribe(event: Event, enabled: bool) -> Result<()> {
+    if enabled {
+        let mut needed = jvmtiCapabilities::default();
+        match event {
+            Event::GcStart | Event::GcFinish => needed.set_can_generate_garbage_collection_events(true),
+            Event::MonitorContendedEnter | Event::MonitorContendedEntered => {
+                needed.set_can_generate_monitor_events(true);
+                needed.set_can_get_monitor_info(true);
+            }
+            Event::MonitorWait | Event::MonitorWaited => needed.set_can_generate_monitor_events(true),
+            _ => {}
+        }
+        tool().add_capabilities(&needed)?;
+    }
+    super::set_event(event, enabled)
+}
+
+pub(super) fn fill(callbacks: &mut jvmtiEventCallbacks) {
+    callbacks.ThreadStart = Some(thread_start);
+    callbacks.MonitorContendedEnter = Some(contended_enter);
+    callbacks.MonitorContendedEntered = Some(contended_entered);
+    callbacks.MonitorWait = Some(wait);
+    callbacks.MonitorWaited = Some(waited);
+    callbacks.ClassLoad = Some(class_load);
+    callbacks.ClassPrepare = Some(class_prepare);
+    callbacks.GarbageCollectionStart = Some(gc_start);
+    callbacks.GarbageCollectionFinish = Some(gc_finish);
+}
+
+pub(super) fn deliver(event: VmEvent<'_>) {
+    contain((), || kernel::on_event(event));
+}
+
+/// # Safety
+/// The arguments must be those of the running callback: this thread's environment, and references or nulls.
+pub(super) unsafe fn deliver_here<'a>(
+    (env, thread, object): (*mut JNIEnv, jobject, jobject),
+    event: impl FnOnce(Here<'a>, Object<'a>) -> VmEvent<'a>,
+) {
+    // SAFETY: the references last until the callback returns, and no profiler can keep an event.
+    if let (jni, Some(thread), Some(object)) = unsafe { (Jni::new(env), Object::new(thread), Object::new(object)) } {
+        deliver(event(Here { jni, thread }, object));
+    }
+}
+
+unsafe extern "system" fn thread_start(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jobject) {
+    // SAFETY: these are the callback's arguments.
+    unsafe { deliver_here((env, thread, thread), |here, _| VmEvent::ThreadStart(here)) }
+}
+
+unsafe extern "system" fn contended_enter(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jobject, monitor: jobject) {
+    // SAFETY: these are the callback's arguments.
+    unsafe { deliver_here((env, thread, monitor), VmEvent::MonitorContendedEnter) }
+}
+
+unsafe extern "system" fn contended_entered(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jobject, monitor: jobject) {
+    // SAFETY: these are the callback's arguments.
+    unsafe { deliver_here((env, thread, monitor), |here, _| VmEvent::MonitorContendedEntered(here)) }
+}
+
+unsafe extern "system" fn wait(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jobject, monitor: jobject, ms: jlong) {
+    let event = |here, monitor| VmEvent::MonitorWait { here, monitor, timeout_ms: ms };
+    // SAFETY: these are the callback's arguments.
+    unsafe { deliver_here((env, thread, monitor), event) }
+}
+
+unsafe extern "system" fn waited(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jobject, monitor: jobject, out: jboolean) {
+    // SAFETY: these are the callback's arguments.
+    unsafe { deliver_here((env, thread, monitor), |here, _| VmEvent::MonitorWaited { here, timed_out: out != 0 }) }
+}
+
+unsafe extern "system" fn class_load(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jobject, class: jobject) {
+    // SAFETY: these are the callback's arguments.
+    unsafe { deliver_here((env, thread, class), |here, class| VmEvent::ClassLoad(here, Class(class))) }
+}
+
+unsafe extern "system" fn class_prepare(_: *mut jvmtiEnv, env: *mut JNIEnv, thread: jobject, class: jobject) {
+    // SAFETY: these are the callback's arguments.
+    unsafe { deliver_here((env, thread, class), |here, class| VmEvent::ClassPrepare(here, Class(class))) }
+}
+
+extern "system" fn gc_start(_: *mut jvmtiEnv) {
+    deliver(VmEvent::GcStart);
+}
+
+extern "system" fn gc_finish(_: *mut jvmtiEnv) {
+    deliver(VmEvent::GcFinish);
+}

@@ -1,0 +1,54 @@
+//! Probes that a profiler needs in a class whatever the filters say, as in the JDK's `LockSupport`. Their methods get
+//! no id, and are no part of the profile.
+
+use jpi_instrument::{ClassFile, Patch};
+use tptp_protocol::trace::Skipped;
+
+use super::session::Session;
+use super::{Profiler, probes};
+use crate::jvm::{Jni, Object};
+
+/// `is_included` says whether the filters include any method of the class.
+pub(super) fn are_wanted(session: &Session, name: &str, is_included: bool) -> bool {
+    session.profilers.iter().any(|profiler| profiler.hooks_class(name, is_included, None))
+}
+
+/// The class with hooks, if it gets any.
+pub(super) fn add(
+    jni: Jni<'_>,
+    session: &Session,
+    loader: Option<Object<'_>>,
+    (name, is_included): (&str, bool),
+    bytes: &[u8],
+) -> Option<Vec<u8>> {
+    let profilers = session.profilers.iter().map(|profiler| &**profiler);
+    let hooking: Vec<_> = profilers.filter(|profiler| profiler.hooks_class(name, is_included, Some(bytes))).collect();
+    if hooking.is_empty() {
+        return None;
+    }
+    let skip = |reason: String| {
+        let skipped = Skipped { class: name.to_owned(), reason, ..Skipped::default() };
+        session.output.send(move |trace| trace.event(skipped));
+    };
+    let hooked = splice(&hooking, bytes).map_err(|error| skip(error.to_string())).ok()??;
+    if loader.is_some_and(|loader| !probes::are_visible_to(jni, loader)) {
+        skip(format!("its class loader does not pass {} to its parent", probes::CLASS_NAME));
+        return None;
+    }
+    Some(hooked)
+}
+
+fn splice(profilers: &[&dyn Profiler], bytes: &[u8]) -> jpi_instrument::Result<Option<Vec<u8>>> {
+    let mut class = ClassFile::parse(bytes)?;
+    let mut is_changed = false;
+    for index in 0..class.methods.len() {
+        let Some(body) = class.body(index)? else { continue };
+        let mut patch = Patch::new(&body);
+        profilers.iter().try_for_each(|profiler| profiler.hook(&mut class, &mut patch))?;
+        if !patch.is_empty() {
+            class.apply(&patch)?;
+            is_changed = true;
+        }
+    }
+    is_changed.then(|| class.to_bytes()).transpose()
+}
