@@ -87,7 +87,9 @@ impl Browser {
     }
 
     pub fn errors(&self) -> Vec<Value> {
-        crate::items(&self.post("/se/log", json!({"type": "browser"})))
+        self.post("/se/log", json!({"type": "browser"}))
+            .as_array()
+            .unwrap()
             .iter()
             .filter(|entry| entry["level"] == "SEVERE")
             .cloned()
