@@ -194,7 +194,7 @@ fn memory() {
 
 fn page() {
     let mut profile = Profile::with_timeline(html::TIMELINE_CALLS);
-    profile.load(Walk::new(Format::Binary, 170_000_000, 10)).unwrap();
+    profile.load(Walk::new(Format::Binary, 400_000_000, 10)).unwrap();
     let mut page = Vec::new();
     html::write(&View::new(&profile), &mut page).unwrap();
     println!(

@@ -27,7 +27,7 @@ pub type Keep<'a> = &'a dyn Fn(&str, &str) -> bool;
 /// Copies every event. A cut trace stays without its `traceEnd`, so its copy is known to be cut too.
 pub fn convert(input: impl Read + Seek, format: Format, out: &mut dyn Write) -> Result<Reading, ConvertError> {
     let mut writer = TraceWriter::new(format, out);
-    let reading = read_events(input, |event| writer.write(&event))?;
+    let reading = read_events(input, |event| writer.write(event))?;
     writer.finish()?;
     Ok(reading)
 }
@@ -108,17 +108,17 @@ struct Aggregator<'a> {
 }
 
 impl Aggregator<'_> {
-    fn take(&mut self, event: Event) {
-        match &event {
+    fn take(&mut self, event: &Event) {
+        match event {
             Event::MethodEntry(_)
             | Event::MethodExit(_)
             | Event::AgMethodEntry(_)
             | Event::AgMethodExit(_)
             | Event::MethodTotal(_) => {
-                return self.profile.apply(&event);
+                return self.profile.apply(event);
             }
             Event::RuntimeShutdown(_) | Event::TraceEnd(_) | Event::AgentDestroy(_) => {
-                return self.trailers.push(event);
+                return self.trailers.push(event.clone());
             }
             Event::AgentCreate(agent) if !self.profile.symbols.is_agent(&agent.id) => self.finish_agent(),
             Event::TraceStart(_) => self.trailers.clear(),
@@ -134,9 +134,9 @@ impl Aggregator<'_> {
             Event::ObjFree(free) if self.dropped_objects.remove(&free.object) => return,
             _ => {}
         }
-        self.profile.symbols.apply(&event);
-        self.profile.calls.apply(&event, &mut self.profile.symbols);
-        self.writer.write(&event);
+        self.profile.symbols.apply(event);
+        self.profile.calls.apply(event, &mut self.profile.symbols);
+        self.writer.write(event);
     }
 
     fn keeps(&mut self, method: MethodIndex) -> bool {

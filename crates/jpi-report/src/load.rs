@@ -39,13 +39,13 @@ pub struct Reading {
 impl Profile {
     /// Folds in a whole trace file, or as much as it holds.
     pub fn load(&mut self, file: impl Read + Seek) -> Result<(), LoadError> {
-        self.run.cut = read_events(file, |event| self.apply(&event))?.cut;
+        self.run.cut = read_events(file, |event| self.apply(event))?.cut;
         Ok(())
     }
 }
 
 /// Gives `sink` the events in `file`. A fault after the first event only ends the reading. Only a zip is sought in.
-pub fn read_events(file: impl Read + Seek, mut sink: impl FnMut(Event)) -> Result<Reading, LoadError> {
+pub fn read_events(file: impl Read + Seek, mut sink: impl FnMut(&Event)) -> Result<Reading, LoadError> {
     let mut file = BufReader::with_capacity(BUFFER_BYTES, file);
     match file.fill_buf()? {
         [0x1f, 0x8b, ..] => read_unpacked(&mut MultiGzDecoder::new(file), &mut sink),
@@ -71,7 +71,7 @@ fn first_entry_of_cut_zip(mut file: impl BufRead + Seek) -> io::Result<impl Read
     Ok(DeflateDecoder::new(file))
 }
 
-fn read_unpacked(input: &mut dyn Read, sink: &mut impl FnMut(Event)) -> Result<Reading, LoadError> {
+fn read_unpacked(input: &mut dyn Read, sink: &mut impl FnMut(&Event)) -> Result<Reading, LoadError> {
     let mut head = Vec::new();
     // A failure here comes again at the next read, after the bytes before it have been used.
     _ = input.take(HEAD_BYTES).read_to_end(&mut head);
@@ -80,7 +80,7 @@ fn read_unpacked(input: &mut dyn Read, sink: &mut impl FnMut(Event)) -> Result<R
         return saved_session::read(input, sink);
     }
     let (mut decoder, mut has_events, mut ended) = (Decoder::new(), false, false);
-    let mut counting_sink = |event: Event| {
+    let mut counting_sink = |event: &mut Event| {
         match event {
             Event::MethodEntry(_) | Event::MethodExit(_) => has_events = true,
             Event::Fragment(_) | Event::Opaque(_) => {}

@@ -48,13 +48,44 @@ pub struct Thread {
     pub end_ns: Option<i64>,
 }
 
+/// Indexes by id. Every call looks up two, so the small ids that agents give are not hashed.
+#[derive(Default)]
+struct Ids {
+    small: Vec<Option<u32>>,
+    large: FxHashMap<i64, u32>,
+}
+
+impl Ids {
+    const SMALL: std::ops::Range<i64> = 0..1 << 20;
+
+    #[inline]
+    fn get(&self, id: impl Into<i64>) -> Option<u32> {
+        let id = id.into();
+        if Ids::SMALL.contains(&id) { *self.small.get(id as usize)? } else { self.large.get(&id).copied() }
+    }
+
+    fn insert(&mut self, id: impl Into<i64>, index: u32) {
+        let id = id.into();
+        if Ids::SMALL.contains(&id) {
+            self.small.resize(self.small.len().max(id as usize + 1), None);
+            self.small[id as usize] = Some(index);
+        } else {
+            self.large.insert(id, index);
+        }
+    }
+
+    fn clear(&mut self) {
+        *self = Ids::default();
+    }
+}
+
 pub struct Symbols {
     classes: IndexSet<String, FxBuildHasher>,
     methods: IndexMap<Method, MethodFacts, FxBuildHasher>,
     pub threads: Vec<Thread>,
-    class_ids: FxHashMap<i64, ClassIndex>,
-    method_ids: FxHashMap<i32, MethodIndex>,
-    thread_ids: FxHashMap<i32, ThreadIndex>,
+    class_ids: Ids,
+    method_ids: Ids,
+    thread_ids: Ids,
     agent_id: String,
 }
 
@@ -66,9 +97,9 @@ impl Default for Symbols {
             classes: IndexSet::default(),
             methods: IndexMap::from_iter([(folded, MethodFacts::default())]),
             threads: Vec::new(),
-            class_ids: FxHashMap::default(),
-            method_ids: FxHashMap::default(),
-            thread_ids: FxHashMap::default(),
+            class_ids: Ids::default(),
+            method_ids: Ids::default(),
+            thread_ids: Ids::default(),
             agent_id: String::new(),
         }
     }
@@ -129,12 +160,12 @@ impl Symbols {
 
     /// An id that was never defined gets a name such as `unknown7`, as in Eclipse. So too for methods and threads.
     pub fn class_index(&mut self, id: i64) -> ClassIndex {
-        self.class_ids.get(&id).copied().unwrap_or_else(|| self.class_named(format!("unknown{id}")))
+        self.class_ids.get(id).unwrap_or_else(|| self.class_named(format!("unknown{id}")))
     }
 
     #[inline]
     pub fn method_index(&mut self, id: i32) -> MethodIndex {
-        self.method_ids.get(&id).copied().unwrap_or_else(|| self.unknown_method(id))
+        self.method_ids.get(id).unwrap_or_else(|| self.unknown_method(id))
     }
 
     #[cold]
@@ -145,7 +176,7 @@ impl Symbols {
 
     #[inline]
     pub fn thread_index(&mut self, id: i32) -> ThreadIndex {
-        self.thread_ids.get(&id).copied().unwrap_or_else(|| self.unknown_thread(id))
+        self.thread_ids.get(id).unwrap_or_else(|| self.unknown_thread(id))
     }
 
     #[cold]

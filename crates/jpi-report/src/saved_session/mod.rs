@@ -21,7 +21,7 @@ pub(crate) fn is_one(head: &[u8]) -> bool {
     String::from_utf8_lossy(head).contains("eclipse.org/hyades/models/hierarchy.xmi")
 }
 
-pub(crate) fn read(input: impl BufRead, sink: &mut dyn FnMut(Event)) -> Result<Reading, LoadError> {
+pub(crate) fn read(input: impl BufRead, sink: &mut dyn FnMut(&Event)) -> Result<Reading, LoadError> {
     let (document, cut) = parse(input);
     let agent = document.all("TRCAgent").first().ok_or(LoadError::NotTheAgentFile)?;
     let process = agent.all("process").first().ok_or(LoadError::Empty)?;
@@ -59,7 +59,7 @@ pub(crate) fn read(input: impl BufRead, sink: &mut dyn FnMut(Event)) -> Result<R
 struct Replay<'a> {
     process: &'a Item,
     start_ns: i64,
-    sink: &'a mut dyn FnMut(Event),
+    sink: &'a mut dyn FnMut(&Event),
     /// Ids by reference. A method has its class's too.
     classes: FxHashMap<String, i64>,
     methods: FxHashMap<String, (i32, i64)>,
@@ -67,7 +67,7 @@ struct Replay<'a> {
 
 impl<'a> Replay<'a> {
     fn emit(&mut self, event: impl Into<Event>) {
-        (self.sink)(event.into());
+        (self.sink)(&event.into());
     }
 
     fn time(&self, item: &Item, name: &str) -> i64 {

@@ -71,7 +71,7 @@ impl<'a> Body<'a> {
     }
 
     /// The next number's bytes, little end first.
-    #[inline]
+    #[inline(always)]
     pub(super) fn number<const N: usize>(&mut self) -> [u8; N] {
         let (&(mut number), rest) = self.bytes.split_first_chunk().unwrap_or((&[0; N], &[]));
         self.bytes = rest;
@@ -93,7 +93,7 @@ impl<'a> Body<'a> {
         self.charset.decode_without_bom_handling(self.c_string()).0.into_owned()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn skip(&mut self, unused: Unused) {
         match unused {
             Unused::S => _ = self.c_string(),
@@ -121,46 +121,55 @@ impl BinaryReader {
         self.pending.is_empty()
     }
 
-    pub(super) fn feed(&mut self, chunk: &[u8], sink: &mut impl FnMut(Event)) -> Result<(), DecodeError> {
-        let mut pending = std::mem::take(&mut self.pending);
-        pending.extend_from_slice(chunk);
-        let used = self.read_messages(&pending, sink)?;
-        pending.drain(..used);
-        self.offset += used as u64;
+    pub(super) fn feed(&mut self, chunk: &[u8], sink: &mut impl FnMut(&mut Event)) -> Result<(), DecodeError> {
+        let (mut pending, mut rest) = (std::mem::take(&mut self.pending), chunk);
+        // Only the message that spans two chunks is copied, and the little that follows it in the same piece.
+        while !pending.is_empty() && !rest.is_empty() {
+            let (before, piece) = (pending.len(), rest.len().min(pending.len().max(256)));
+            pending.extend_from_slice(&rest[..piece]);
+            match self.read_messages(&pending, sink)?.checked_sub(before) {
+                Some(used) => {
+                    rest = &rest[used..];
+                    pending.clear();
+                }
+                None => rest = &rest[piece..],
+            }
+        }
+        let used = self.read_messages(rest, sink)?;
+        pending.extend_from_slice(&rest[used..]);
         self.pending = pending;
         Ok(())
     }
 
     /// Returns how many bytes the whole messages took.
-    fn read_messages(&mut self, bytes: &[u8], sink: &mut impl FnMut(Event)) -> Result<usize, DecodeError> {
+    fn read_messages(&mut self, bytes: &[u8], sink: &mut impl FnMut(&mut Event)) -> Result<usize, DecodeError> {
         let mut rest = bytes;
-        while !self.ended {
-            let used = bytes.len() - rest.len();
-            let Some((header, after)) = rest.split_first_chunk::<HEADER_BYTES>() else { return Ok(used) };
+        while let Some((header, after)) = rest.split_first_chunk::<HEADER_BYTES>().filter(|_| !self.ended) {
             // Any buffer of a live session may start with a descriptor.
             if is_descriptor(header) {
-                let Some((descriptor, after)) = rest.split_at_checked(DESCRIPTOR.len()) else { return Ok(used) };
+                let Some((descriptor, after)) = rest.split_at_checked(DESCRIPTOR.len()) else { break };
                 (self.big_endian, rest) = (descriptor[7] == 1, after);
                 continue;
             }
             let mut header = self.body(header);
             let (id, length) = (u16::from_le_bytes(header.number()), u32::from_le_bytes(header.number()) as usize);
             if length > MAX_EVENT_BYTES {
-                return Err(DecodeError::TooLong { offset: self.offset + used as u64 });
+                return Err(DecodeError::TooLong { offset: self.offset + (bytes.len() - rest.len()) as u64 });
             }
-            let Some((body, after)) = after.split_at_checked(length) else { return Ok(used) };
+            let Some((body, after)) = after.split_at_checked(length) else { break };
             rest = after;
             let mut fields = self.body(body);
             let mut record: &[u8] = &[];
             if id == EXTENSION && fields.c_string() == &EXTENSION_MARK[..3] {
                 record = fields.c_string();
             }
-            match Event::read_binary(id, record, fields) {
-                Some(event) => sink(event),
-                None => self.read_other(id, body).into_iter().for_each(&mut *sink),
+            if !Event::read_binary(id, record, fields, sink) {
+                self.read_other(id, body).iter_mut().for_each(&mut *sink);
             }
         }
-        Ok(bytes.len())
+        let used = if self.ended { bytes.len() } else { bytes.len() - rest.len() };
+        self.offset += used as u64;
+        Ok(used)
     }
 
     #[cold]

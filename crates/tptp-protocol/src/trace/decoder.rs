@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use super::binary::{self, BinaryReader};
 use super::xml::XmlReader;
-use super::{Event, FORMAT_VERSION, Format, MAX_EVENT_BYTES, eclipse_limits};
+use super::{Event, FORMAT_VERSION, Format, JpiFormat, MAX_EVENT_BYTES, eclipse_limits};
 
 const CHUNK_BYTES: usize = 128 << 10;
 const MAX_DECLARATION_BYTES: usize = 1024;
@@ -53,6 +53,10 @@ impl Decoder {
 
     /// Gives `sink` every event that `chunk` completes. After an error the decoder is of no more use.
     pub fn feed(&mut self, chunk: &[u8], mut sink: impl FnMut(Event)) -> Result<(), DecodeError> {
+        self.lend_events(chunk, |event| sink(take(event)))
+    }
+
+    fn lend_events(&mut self, chunk: &[u8], mut sink: impl FnMut(&mut Event)) -> Result<(), DecodeError> {
         let (head, mut chunk) = (std::mem::take(&mut self.head), chunk);
         let joined;
         if self.reader.is_none() {
@@ -61,11 +65,11 @@ impl Decoder {
             self.reader = FormatReader::for_head(chunk)?;
         }
         let version = &mut self.version;
-        let mut restoring_sink = |mut event: Event| {
-            if let Event::JpiFormat(format) = &event {
+        let mut restoring_sink = |event: &mut Event| {
+            if let Event::JpiFormat(format) = event {
                 *version = Some(format.version);
             } else if version.is_none_or(|version| version <= FORMAT_VERSION) {
-                eclipse_limits::restore(&mut event);
+                eclipse_limits::restore(event);
                 sink(event);
             }
         };
@@ -80,14 +84,18 @@ impl Decoder {
         }
     }
 
-    /// Feeds one chunk of `input`. Returns false at its end.
-    pub fn feed_from(&mut self, input: &mut impl io::BufRead, sink: impl FnMut(Event)) -> Result<bool, DecodeError> {
+    /// Feeds one chunk of `input`. Returns false at its end. It only lends the events, which is faster.
+    pub fn feed_from(
+        &mut self,
+        input: &mut impl io::BufRead,
+        sink: impl FnMut(&mut Event),
+    ) -> Result<bool, DecodeError> {
         let chunk = match input.fill_buf() {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => return Ok(true),
             chunk => chunk?,
         };
         let length = chunk.len().min(CHUNK_BYTES);
-        self.feed(&chunk[..length], sink)?;
+        self.lend_events(&chunk[..length], sink)?;
         input.consume(length);
         Ok(length > 0)
     }
@@ -142,9 +150,13 @@ impl FormatReader {
     }
 }
 
+fn take(event: &mut Event) -> Event {
+    std::mem::replace(event, JpiFormat::default().into())
+}
+
 /// Gives `sink` every event of the trace in `input`.
 pub fn read(input: impl Read, mut sink: impl FnMut(Event)) -> Result<Ending, DecodeError> {
     let (mut decoder, mut input) = (Decoder::new(), io::BufReader::with_capacity(CHUNK_BYTES, input));
-    while decoder.feed_from(&mut input, &mut sink)? {}
+    while decoder.feed_from(&mut input, |event| sink(take(event)))? {}
     Ok(decoder.ending())
 }

@@ -24,6 +24,7 @@ mod eclipse_limits;
 mod encoder;
 mod events;
 mod fields;
+mod plain_tag;
 mod table;
 mod xml;
 

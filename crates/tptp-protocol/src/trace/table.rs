@@ -52,7 +52,7 @@ macro_rules! events {
                     binary::end_message(start, out);
                 }
 
-                #[inline]
+                #[inline(always)]
                 fn read_binary(mut body: Body) -> Self {
                     $name {
                         $($field: {
@@ -85,6 +85,12 @@ macro_rules! events {
                 #[inline]
                 fn read_xml<'a>(element: &mut impl Element<'a>) -> Self {
                     let mut event = Self::default();
+                    $(if let Some(value) = element.next_if(concat!(" ", $attribute, "=\"")) {
+                        match <$kind as Kind<$type>>::read_attribute(value) {
+                            Some(value) => event.$field = value,
+                            None => element.ignored($attribute, value),
+                        }
+                    })*
                     while let Some((name, value)) = element.next_attribute() {
                         let is_read = match name {
                             $($attribute => <$kind as Kind<$type>>::read_attribute(value)
@@ -131,16 +137,17 @@ macro_rules! events {
                 }
             }
 
-            /// `record` is the name in an extension message, and empty in any other.
+            /// Returns whether the message is known. `record` is the name in an extension message, and empty in any other.
             #[inline]
-            pub(super) fn read_binary(id: u16, record: &[u8], body: Body) -> Option<Event> {
+            pub(super) fn read_binary(id: u16, record: &[u8], body: Body, sink: &mut impl FnMut(&mut Event)) -> bool {
                 #[allow(clippy::redundant_guards, reason = "only the extension records share an id")]
                 match id {
                     $($id if $id != EXTENSION || record == $element.as_bytes() => {
-                        Some(Event::$name($name::read_binary(body)))
+                        sink(&mut Event::$name($name::read_binary(body)))
                     })*
-                    _ => None,
+                    _ => return false,
                 }
+                true
             }
 
             #[inline]

@@ -10,7 +10,7 @@ use quick_xml::name::QName;
 use quick_xml::{Reader, XmlVersion};
 
 use super::table::Record;
-use super::{DecodeError, Event, Fragment, MAX_EVENT_BYTES, MethodCount};
+use super::{DecodeError, Event, Fragment, MAX_EVENT_BYTES, MethodCount, plain_tag};
 
 pub(super) const BEGIN: &[u8] = b"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<TRACE>\n";
 pub(super) const END: &[u8] = b"</TRACE>\n";
@@ -58,6 +58,11 @@ pub(super) struct Child {
 
 /// An event's element, as its codec reads it.
 pub(super) trait Element<'a> {
+    /// A short cut for attributes in the table's order: the next one's raw value, if it starts with `opening`.
+    fn next_if(&mut self, _opening: &str) -> Option<&'a str> {
+        None
+    }
+
     /// The name and the raw value.
     fn next_attribute(&mut self) -> Option<(&'a str, &'a str)>;
     fn children(&self) -> &[Child];
@@ -92,9 +97,13 @@ impl<'a> Element<'a> for Tag<'a> {
 
     #[cold]
     fn ignored(&mut self, name: &str, value: &str) {
-        if !matches!(value, "" | "0") && self.ignored.len() < MAX_IGNORED_NAMES {
-            self.ignored.insert(format!("{}/@{name}", self.name));
-        }
+        note_ignored(self.ignored, self.name, name, value);
+    }
+}
+
+pub(super) fn note_ignored(ignored: &mut BTreeSet<String>, element: &str, attribute: &str, value: &str) {
+    if !matches!(value, "" | "0") && ignored.len() < MAX_IGNORED_NAMES {
+        ignored.insert(format!("{element}/@{attribute}"));
     }
 }
 
@@ -132,13 +141,19 @@ impl XmlReader {
         self.root != Root::Open && self.pending.trim().is_empty()
     }
 
-    pub(super) fn feed(&mut self, chunk: &[u8], sink: &mut impl FnMut(Event)) -> Result<(), DecodeError> {
+    pub(super) fn feed(&mut self, chunk: &[u8], sink: &mut impl FnMut(&mut Event)) -> Result<(), DecodeError> {
         let mut text = std::mem::take(&mut self.pending);
         text.reserve(self.charset.max_utf8_buffer_length(chunk.len()).expect("a chunk fits in memory"));
         _ = self.charset.decode_to_string(chunk, &mut text, false);
         let mut used = 0;
-        while let Some(start) = text[used..].find('<') {
+        while let Some(start) = text.as_bytes()[used..].iter().position(|&byte| byte == b'<') {
             used += start;
+            if self.root == Root::Open
+                && let Some(length) = plain_tag::read(&text[used..], &mut self.ignored, sink)
+            {
+                used += length;
+                continue;
+            }
             match self.read_markup(&text[used..], sink) {
                 Ok(Some(length)) => used += length,
                 Ok(None) => break,
@@ -158,7 +173,7 @@ impl XmlReader {
     }
 
     /// Reads the event or other markup that `text` starts with. Returns its length, or `None` if its end is missing.
-    fn read_markup(&mut self, text: &str, sink: &mut impl FnMut(Event)) -> Result<Option<usize>, Error> {
+    fn read_markup(&mut self, text: &str, sink: &mut impl FnMut(&mut Event)) -> Result<Option<usize>, Error> {
         let mut reader = Reader::from_str(text);
         reader.config_mut().allow_unmatched_ends = true;
         let outcome = reader.read_event().and_then(|token| {
@@ -181,7 +196,7 @@ impl XmlReader {
             };
             let event = self.read_event(&tag, &children)?;
             let xml = &text[..reader.buffer_position() as usize];
-            sink(event.unwrap_or_else(|| Fragment { xml: xml.to_owned() }.into()));
+            sink(&mut event.unwrap_or_else(|| Fragment { xml: xml.to_owned() }.into()));
             Ok(())
         });
         match outcome {
