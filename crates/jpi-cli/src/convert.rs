@@ -1,9 +1,10 @@
 //! `jpi convert`: a trace in the other format, or shrunk for Eclipse.
 
+use std::cell::Cell;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use jpi_report::convert::{ConvertError, aggregate, convert};
 use tptp_protocol::filter::Filters;
 use tptp_protocol::trace::Format;
@@ -66,10 +67,16 @@ pub fn run(args: Args) -> Result<ExitCode> {
         None => Filters::default(),
     };
     let filters = filters.with_patterns(&args.include, &args.exclude);
+    let keeps_any = Cell::new(filters.rules().is_empty());
+    let keep = |class: &str, method: &str| {
+        let is_kept = filters.includes(class, method);
+        keeps_any.set(keeps_any.get() || is_kept);
+        is_kept
+    };
     let (input, name) = (files::open_trace(&args.input)?, args.input.display());
     files::write_output(Some(&args.output), |out| {
         let outcome = match args.aggregate {
-            true => aggregate(input, format, &|class, method| filters.includes(class, method), out),
+            true => aggregate(input, format, &keep, out),
             false => convert(input, format, out),
         };
         let reading = match outcome {
@@ -77,6 +84,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             Err(ConvertError::Read(error)) => bail!("cannot read {name}: {error}"),
             Err(ConvertError::Write(error)) => bail!("cannot write {}: {error}", args.output.display()),
         };
+        ensure!(keeps_any.get(), "the filters keep no method of {name}");
         match reading.cut {
             Some(why) if reading.damaged && !args.salvage => {
                 bail!("cannot read all of {name}: {why}; --salvage converts what comes before")

@@ -1,7 +1,7 @@
 //! How fast traces are read, beside Eclipse's loaders on the same files; the memory for a 10 GB trace; and the size and
 //! speed of a large page.
 //!
-//!     cargo bench -p jpi-report --bench traces [-- memory | speed | page]
+//!     cargo bench -p jpi-report --bench traces [-- memory | speed | page | TRACE_FILE]
 
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../tests/report/browser.rs"]
@@ -9,6 +9,7 @@ mod browser;
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
+use std::path::Path;
 use std::time::Instant;
 
 use jpi_report::{Profile, View, html, text};
@@ -141,40 +142,36 @@ fn median_seconds(mut work: impl FnMut()) -> f64 {
 
 fn speed() {
     const BYTES: i64 = 250_000_000;
-    let eclipse = Eclipse::find();
     for format in [Format::Binary, Format::Xml] {
-        let mut file = tempfile::NamedTempFile::new().unwrap();
-        let mut walk = Walk::new(format, BYTES, 7);
-        let megabytes = io::copy(&mut walk, &mut file).unwrap() as f64 / 1e6;
-        let writing = median_seconds(|| _ = io::copy(&mut Walk::new(format, BYTES, 7), &mut io::sink()));
-        let ours = median_seconds(|| assert_eq!(report(File::open(file.path()).unwrap()).1, walk.calls));
-        let (calls, encoded) = (walk.calls, walk.calls as f64 / writing / 1e6);
-        print!(
-            "{format:?}, {megabytes:.0} MB, {calls} calls: encoded at {encoded:.1} M calls/s; read at {:.0} MB/s",
-            megabytes / ours
-        );
-        if let Some(eclipse) = &eclipse {
-            // The driver's own flag would keep the JIT from its best.
-            let mut java = eclipse.driver("LoadTrace");
-            let run = java
-                .env("_JAVA_OPTIONS", "-XX:TieredStopAtLevel=4 -Xmx3g")
-                .arg("--stats")
-                .arg(file.path())
-                .output()
-                .unwrap();
-            let model: serde_json::Value = serde_json::from_slice(&run.stdout).unwrap();
-            assert_eq!(
-                model["methods"].as_array().unwrap().iter().map(|m| m["calls"].as_i64().unwrap()).sum::<i64>(),
-                calls
-            );
-            let stats = String::from_utf8(run.stderr).unwrap();
-            let theirs =
-                stats.split("load_ms=").nth(1).and_then(|rest| rest.split(' ').next()?.parse::<f64>().ok()).unwrap()
-                    / 1e3;
-            print!("; Eclipse {:.0} MB/s, so {:.1}x", megabytes / theirs, theirs / ours);
-        }
-        println!();
+        let (mut walk, mut file) = (Walk::new(format, BYTES, 7), tempfile::NamedTempFile::new().unwrap());
+        io::copy(&mut walk, &mut file).unwrap();
+        let seconds = median_seconds(|| _ = io::copy(&mut Walk::new(format, BYTES, 7), &mut io::sink()));
+        println!("{format:?}: encoded at {:.1} million calls a second", walk.calls as f64 / seconds / 1e6);
+        assert_eq!(read_beside_eclipse(file.path()), walk.calls);
     }
+}
+
+/// Returns the number of calls.
+fn read_beside_eclipse(trace: &Path) -> i64 {
+    let (megabytes, mut calls) = (trace.metadata().unwrap().len() as f64 / 1e6, 0);
+    let ours = median_seconds(|| calls = report(File::open(trace).unwrap()).1);
+    println!("  {megabytes:.0} MB, {calls} calls: read at {:.0} MB/s", megabytes / ours);
+    if let Some(eclipse) = Eclipse::find() {
+        // The driver's own flag would keep the JIT from its best.
+        let mut java = eclipse.driver("LoadTrace");
+        let run =
+            java.env("_JAVA_OPTIONS", "-XX:TieredStopAtLevel=4 -Xmx3g").arg("--stats").arg(trace).output().unwrap();
+        let model: serde_json::Value = serde_json::from_slice(&run.stdout).unwrap();
+        assert_eq!(
+            model["methods"].as_array().unwrap().iter().map(|m| m["calls"].as_i64().unwrap()).sum::<i64>(),
+            calls
+        );
+        let stats = String::from_utf8(run.stderr).unwrap();
+        let theirs =
+            stats.split("load_ms=").nth(1).and_then(|rest| rest.split(' ').next()?.parse::<f64>().ok()).unwrap() / 1e3;
+        println!("  Eclipse: {:.0} MB/s, so jpi is {:.1}x as fast", megabytes / theirs, theirs / ours);
+    }
+    calls
 }
 
 /// Runs first, since the peak is the process's.
@@ -232,4 +229,5 @@ fn main() {
             part();
         }
     }
+    names.iter().map(Path::new).filter(|path| path.is_file()).for_each(|path| _ = read_beside_eclipse(path));
 }

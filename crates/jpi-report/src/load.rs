@@ -85,7 +85,7 @@ fn read_unpacked(input: &mut dyn Read, sink: &mut impl FnMut(&Event)) -> Result<
             Event::MethodEntry(_) | Event::MethodExit(_) => has_events = true,
             Event::Fragment(_) | Event::Opaque(_) => {}
             Event::TraceStart(_) => (has_events, ended) = (true, false),
-            Event::TraceEnd(_) => ended = true,
+            Event::TraceEnd(_) | Event::AgentDestroy(_) => ended = true,
             _ => has_events = true,
         }
         sink(event);

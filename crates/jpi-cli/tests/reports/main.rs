@@ -84,6 +84,7 @@ fn mistakes_get_one_clear_message() {
         ("report aggregated.trcxml -f chrome", "execdetails=true"),
         ("convert calls.trcxml out.txt", "--format xml|binary"),
         ("convert calls.trcxml calls.trcxml", "would overwrite"),
+        ("convert calls.trcxml out.trcxml --aggregate --include dmeo", "keep no method"),
         ("diff calls.trcxml heap.trcxml --fail-above 5% -o /dev/null", "the new trace has no time"),
         ("diff calls.trcxml calls.trcxml --fail-above 5% --on cals -o /dev/null", "no metric \"cals\""),
     ] {

@@ -94,8 +94,9 @@ impl<'a> Replay<'a> {
 
     fn definitions(&mut self) {
         for (item, thread) in self.process.all("threads").iter().zip(1..) {
-            let (name, group, time_ns) =
-                (item.text("name").into(), item.text("groupName").into(), self.time(item, "startTime"));
+            let (name, group) = (item.text("name").into(), item.text("groupName").into());
+            let times = item.all("threadEvents").iter().map(|event| self.time(event, "time"));
+            let time_ns = times.fold(self.time(item, "startTime"), i64::min);
             self.emit(ThreadStart { thread, name, group, time_ns, ..Default::default() });
         }
         for ((reference, package, item), class) in self.each_class().zip(1..) {
@@ -145,7 +146,7 @@ impl<'a> Replay<'a> {
         for ((reference, _, item), class) in
             self.each_class().zip(1..).filter(|((.., item), _)| item.number("id") != CLASS_CLASS_ID)
         {
-            let mut ids = kept.remove(reference.as_str()).unwrap_or_default().into_keys().filter(|&id| id > 0);
+            let mut ids = kept.remove(reference.as_str()).unwrap_or_default().into_iter().filter(|&(id, _)| id > 0);
             let sites: Vec<_> = (item.all("allocationSites").iter())
                 .map(|site| (self.methods.get(site.text("method")).map_or(0, |ids| ids.0), site))
                 .collect();
@@ -157,10 +158,11 @@ impl<'a> Replay<'a> {
             let live = (figure("totalInstances") - freed, figure("totalSize") - freed_bytes, false);
             for (count, bytes, is_freed) in [live, (freed, freed_bytes, true)] {
                 for index in 0..count {
-                    let object = ids.next().or_else(|| spare_ids.next()).unwrap_or(0);
+                    let known = ids.next().map(|(id, object)| (id, object.position("thread")));
+                    let (object, thread) = known.or_else(|| Some((spare_ids.next()?, 0))).unwrap_or_default();
                     let (size, time_ns) = (bytes / count + i64::from(index < bytes % count), self.start_ns);
                     let (method, line) = sites.next().unwrap_or_default();
-                    self.emit(ObjAlloc { thread: 1, time_ns, object, class, size, method, line, ..Default::default() });
+                    self.emit(ObjAlloc { thread, time_ns, object, class, size, method, line, ..Default::default() });
                     if is_freed {
                         self.emit(ObjFree { time_ns, object, ..Default::default() });
                     }

@@ -106,8 +106,6 @@ fn speedscope_opens_four_formats() {
         browser.upload("input[type=file]", &browser.file(name, &bytes));
         browser.wait_for("document.body.innerText.includes('Sandwich')");
         browser.press("3");
-        browser.wait_for(&format!(
-            "/{figure}[^a-z]*db.Query.run/.test(document.body.innerText.replace(/{figure}.*\\s+(?={figure})/, ''))"
-        ));
+        browser.wait_for(&format!("/{figure}[^a-z]*db.Query.run/.test(document.body.innerText)"));
     }
 }

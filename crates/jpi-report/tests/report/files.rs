@@ -83,3 +83,21 @@ fn damaged_figures_never_panic() {
     }
     assert!(loaded > bytes.len() / 6);
 }
+
+#[test]
+fn traces_of_format_version_1_open_whole() {
+    for name in ["jpi-1.trcxml", "jpi-1.trcbin"] {
+        let report = json(&crate::load(&crate::golden(name)));
+        let keys = ["name", "calls", "self_ns", "total_ns", "cpu_ns", "estimated", "untimed", "total_is_lower_bound"];
+        assert_eq!(
+            crate::items(&report["methods"]).iter().map(|method| crate::pick(method, &keys)).collect::<Vec<_>>(),
+            [
+                serde_json::json!(["f", 2, 30, 31, 0, false, false, false]),
+                serde_json::json!(["main", 1, 10, 40, 7, true, false, false]),
+                serde_json::json!(["<init>", 5_000_000_000i64, 0, 0, 0, false, true, false]),
+            ],
+            "{name}"
+        );
+        assert_eq!(crate::items(&report["warnings"])[..2], ["Mind this.", "Not profiled (too long): T.big()V"]);
+    }
+}

@@ -105,3 +105,18 @@ fn sessions_that_eclipse_saves_give_the_same_figures() {
         assert_eq!(report["monitors"], crate::json(&load(&trace))["monitors"]);
     }
 }
+
+#[test]
+fn a_calls_overhead_includes_that_of_its_callees() {
+    let Some(eclipse) = Eclipse::find() else { return };
+    let mut xml = std::fs::read_to_string(golden("calls.trcxml")).unwrap();
+    for (exit_time, overhead) in [("046875000", "0.001000000"), ("250000000", "0.020000000")] {
+        let time = format!("time=\"1700000000.{exit_time}\"");
+        xml = xml.replace(&time, &format!("{time} overhead=\"{overhead}\""));
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, xml).unwrap();
+    let report = crate::json(&load(file.path()));
+    assert_eq!(report["methods"][0]["self_ns"], 121_625_000);
+    assert_agrees(&report, &eclipse.load(file.path()), "overhead");
+}

@@ -156,7 +156,7 @@ events! {
         method: i32 = Long("methodIdRef") optional,
         [L] object: i64 = Long("objIdRef") optional,
         [L] class: i64 = Long("classIdRef") optional,
-        /// Subtracted from the call's time. Eclipse reads it from XML only.
+        /// Subtracted from the call's time; it includes the callees'. Eclipse reads it from XML only.
         [L S S] overhead_ns: i64 = Time("overhead") optional,
         return_values: Vec<String> = Values("returnValue") optional,
     }

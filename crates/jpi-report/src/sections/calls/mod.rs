@@ -85,6 +85,7 @@ struct OpenCall {
     /// `node`, or for a folded call the last context above it.
     context: NodeId,
     entry_ns: i64,
+    callee_overhead_ns: i64,
 }
 
 #[derive(Clone, Copy)]
@@ -214,7 +215,7 @@ impl Calls {
         };
         self.tree[node].calls = self.tree[node].calls.saturating_add(1);
         let stack = &mut self.stacks[thread as usize];
-        stack.frames.push(OpenCall { node, context, entry_ns: stack.charged_ns });
+        stack.frames.push(OpenCall { node, context, entry_ns: stack.charged_ns, callee_overhead_ns: 0 });
         if let Some(active) = &mut stack.active {
             *active.entry(method).or_default() += 1;
         }
@@ -249,13 +250,17 @@ impl Calls {
         let thread = self.thread(exit.thread, symbols);
         self.charge(thread, exit.time_ns);
         let stack = &mut self.stacks[thread as usize];
-        let Some(OpenCall { node, context, entry_ns }) = stack.frames.pop() else { return };
+        let Some(OpenCall { node, context, entry_ns, callee_overhead_ns }) = stack.frames.pop() else { return };
         let (method, duration_ns) = (self.tree.key(node), stack.charged_ns - entry_ns);
         let figures = &mut self.tree[node];
-        let overhead_ns = exit.overhead_ns.clamp(0, duration_ns).min(figures.self_ns);
-        figures.self_ns = figures.self_ns.saturating_sub(overhead_ns);
+        // As Eclipse reads it, a call's overhead includes that of its callees.
+        let overhead_ns = exit.overhead_ns.clamp(0, duration_ns);
+        add(&mut figures.self_ns, callee_overhead_ns - overhead_ns);
+        if let Some(caller) = stack.frames.last_mut() {
+            add(&mut caller.callee_overhead_ns, overhead_ns);
+        }
         add(&mut figures.cpu_ns, exit.cpu_ns);
-        figures.widen(duration_ns.saturating_sub(overhead_ns), duration_ns.saturating_sub(overhead_ns));
+        figures.widen(duration_ns - overhead_ns, duration_ns - overhead_ns);
         if let Some(count) = stack.active.as_mut().and_then(|active| active.get_mut(&method)) {
             *count -= 1;
             if node != context {

@@ -22,7 +22,9 @@ const MEASURES: [Measure; 3] = [
 /// Below this depth the text tree gives a number in place of more indentation.
 const MAX_INDENT: usize = 40;
 /// Besides the hottest method, those above this share of all time stand out.
-const NOTABLE_SHARE: f64 = 0.1;
+const NOTABLE_SHARE: f64 = 0.05;
+/// The method called most stands out from this many calls.
+const NOTABLE_CALLS: i64 = 100_000;
 
 #[derive(Serialize)]
 struct MethodJson<'a> {
@@ -101,8 +103,9 @@ fn method_table(view: &View, title: String, methods: &[MethodStats], all_ns: i64
             Cell::Number(stats.total_ns, stats.total_mark(view)),
             stats.own.calls.into(),
             if stats.own.cpu_ns == 0 { Cell::Empty } else { Cell::Number(stats.own.cpu_ns, stats.self_mark(view)) },
-            Cell::nonzero(stats.own.min_ns),
-            Cell::nonzero(stats.own.max_ns),
+            // Of a sampled method only the first, slow calls were timed, so its shortest would exceed its mean.
+            Cell::nonzero(if stats.own.estimated { 0 } else { stats.own.min_ns }),
+            Cell::nonzero(if stats.own.estimated { 0 } else { stats.own.max_ns }),
             view.symbols().label(stats.method).into(),
         ]
     };
@@ -282,7 +285,20 @@ impl Section for Calls {
             }
         };
         let findings = methods.iter().take(3).map(finding).enumerate();
-        findings.filter(|(rank, finding)| *rank == 0 || finding.weight >= NOTABLE_SHARE).map(|found| found.1).collect()
+        let hottest =
+            findings.filter(|(rank, finding)| *rank == 0 || finding.weight >= NOTABLE_SHARE).map(|found| found.1);
+        let busiest = stats
+            .methods
+            .iter()
+            .max_by_key(|method| method.own.calls)
+            .filter(|method| method.own.calls >= NOTABLE_CALLS);
+        let busiest = busiest.map(|method| Finding {
+            weight: 0.0,
+            subject: view.symbols().label(method.method),
+            text: format!("is called most: {}", counted(method.own.calls, "time")),
+            table: "methods",
+        });
+        hottest.chain(busiest).collect()
     }
 
     fn stacks(&self, view: &View) -> Vec<Stacks> {

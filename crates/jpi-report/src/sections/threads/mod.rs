@@ -3,6 +3,7 @@
 mod views;
 
 use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
 
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -21,8 +22,15 @@ pub struct Threads {
     ended: Longest<(ThreadIndex, Stall, i64)>,
     /// The monitor that each blocked thread wants. Unlike `open` it outlasts the thread, which an agent may end at exit.
     wanted: BTreeMap<ThreadIndex, Stall>,
-    /// The latest known owner of each monitor that a thread wants.
-    owners: FxHashMap<i64, ThreadIndex>,
+    /// The monitors that any thread wants.
+    contended: FxHashMap<i64, Monitor>,
+}
+
+#[derive(Default)]
+struct Monitor {
+    /// The latest that is known.
+    owner: Option<ThreadIndex>,
+    wanted_by: usize,
 }
 
 /// One spell in which a thread did not run.
@@ -78,21 +86,16 @@ impl Threads {
                 let (thread, owner) = (cause.thread, (enter.owner > 0).then(|| symbols.thread_index(enter.owner)));
                 let stall = self.begin(cause, enter.object, owner, enter.time_ns);
                 self.wanted.insert(thread, stall);
-                match owner {
-                    Some(owner) => self.owners.insert(enter.object, owner),
-                    None => self.owners.remove(&enter.object),
-                };
+                let monitor = self.contended.entry(enter.object).or_default();
+                (monitor.owner, monitor.wanted_by) = (owner, monitor.wanted_by + 1);
             }
             Event::MonContendedEntered(entered) => {
                 let thread = symbols.thread_index(entered.thread);
                 self.end(thread, entered.time_ns);
-                self.wanted.remove(&thread);
-                match self.wanted.values().any(|stall| stall.object == entered.object) {
-                    true => self.owners.insert(entered.object, thread),
-                    false => self.owners.remove(&entered.object),
-                };
+                self.stop_wanting(thread);
+                self.contended.entry(entered.object).and_modify(|monitor| monitor.owner = Some(thread));
             }
-            // The original agent reported a sleep as a wait on object -1.
+            // Eclipse shows no wait on object -1, which is no monitor.
             Event::MonWait(wait) => {
                 let kind = if wait.object == -1 { SpanKind::Sleeping } else { SpanKind::Waiting };
                 self.begin(cause(wait.thread, kind, wait.object, &[]), wait.object, None, wait.time_ns);
@@ -110,12 +113,23 @@ impl Threads {
     fn begin(&mut self, cause: Cause, object: i64, owner: Option<ThreadIndex>, time_ns: i64) -> Stall {
         let thread = cause.thread;
         self.end(thread, time_ns);
-        self.wanted.remove(&thread);
+        self.stop_wanting(thread);
         let entry = self.totals.entry(cause);
         let stall = Stall { cause: entry.index(), object, owner };
         entry.or_default();
         self.open.insert(thread, (stall, time_ns));
         stall
+    }
+
+    fn stop_wanting(&mut self, thread: ThreadIndex) {
+        if let Some(stall) = self.wanted.remove(&thread)
+            && let Entry::Occupied(mut monitor) = self.contended.entry(stall.object)
+        {
+            monitor.get_mut().wanted_by -= 1;
+            if monitor.get().wanted_by == 0 {
+                monitor.remove();
+            }
+        }
     }
 
     fn end(&mut self, thread: ThreadIndex, time_ns: i64) {
@@ -139,7 +153,7 @@ impl Threads {
 
     /// Cycles of blocked threads, in which each wants a monitor that the next one holds.
     fn deadlocks(&self) -> Vec<Vec<ThreadIndex>> {
-        let holder = |thread: &ThreadIndex| self.owners.get(&self.wanted.get(thread)?.object).copied();
+        let holder = |thread: &ThreadIndex| self.contended.get(&self.wanted.get(thread)?.object)?.owner;
         let (mut cycles, mut walk_that_saw) = (Vec::new(), FxHashMap::default());
         for &first in self.wanted.keys() {
             let mut path = Vec::new();
