@@ -10,16 +10,16 @@ use crate::frames::{self, Frame, Type};
 use crate::layout::{Layout, Place};
 use crate::opcode::{ATHROW, IRETURN};
 use crate::snippet::type_offset;
-use crate::{Body, ClassFile, Error, Patch, Result, Snippet, State};
+use crate::{Body, ClassFile, Error, Patch, Result, Snippet, State, rethrow};
 
 /// HotSpot's `HugeMethodLimit`: it leaves a longer method to the interpreter.
 const LONGEST_COMPILED: usize = 8000;
 const FIRST_VERSION_WITH_FRAMES: u16 = 50;
 
-struct HandlerRow {
-    covers: Range<usize>,
-    target: usize,
-    catches: u16,
+pub struct HandlerRow {
+    pub covers: Range<usize>,
+    pub target: usize,
+    pub catches: u16,
 }
 
 pub fn code_attribute(class: &mut ClassFile<'_>, patch: &Patch<'_>) -> Result<Vec<u8>> {
@@ -47,16 +47,31 @@ pub fn code_attribute(class: &mut ClassFile<'_>, patch: &Patch<'_>) -> Result<Ve
         code.extend_from_slice(&patch.on_return.code);
         code.push(IRETURN + type_offset(&result));
     }
+    // These rows come first, so that they see an exception before the method's own handlers do.
     let mut handlers = Vec::new();
+    let stubs = rethrow::add_stubs(patch, &places, &mut code, &mut handlers);
+    for stub in &stubs {
+        let stack = vec![Type::of(b"Ljava/lang/Throwable;", &mut class.pool)?];
+        let frame = match stub.handler {
+            Some(handler) => old_frames.get(&handler).map(|frame| Frame { locals: frame.locals.clone(), stack }),
+            None => Some(extend(Frame { locals: bare_locals(stub.this_uninitialized), stack })),
+        };
+        new_frames.extend(frame.map(|frame| (stub.code.start, frame)));
+    }
     for handler in &body.handlers {
         let (target, catches) = (places[handler.target].start, handler.catches);
         let ranges = ranges(handler.covers.clone().map(|index| places[index].start..places[index].end));
         handlers.extend(ranges.into_iter().map(|covers| HandlerRow { covers, target, catches }));
     }
     for uninitialized in [true, false] {
-        let covered = if patch.on_throw.code.is_empty() { Vec::new() } else { guarded(body, &places, uninitialized) };
+        let mut covered = Vec::new();
+        if !patch.on_throw.code.is_empty() {
+            let stubs = stubs.iter().filter(|stub| stub.this_uninitialized == uninitialized);
+            covered = guarded(body, &places, uninitialized);
+            covered.extend(ranges(stubs.map(|stub| stub.code.clone())));
+        }
         if !covered.is_empty() {
-            let locals = if uninitialized { vec![Type::UNINITIALIZED_THIS] } else { Vec::new() };
+            let locals = bare_locals(uninitialized);
             let stack = vec![Type::of(b"Ljava/lang/Throwable;", &mut class.pool)?];
             new_frames.push((code.len(), extend(Frame { locals, stack })));
             handlers.extend(covered.into_iter().map(|covers| HandlerRow { covers, target: code.len(), catches: 0 }));
@@ -99,6 +114,11 @@ pub fn code_attribute(class: &mut ClassFile<'_>, patch: &Patch<'_>) -> Result<Ve
     }
     Attribute::write_all(&attributes, &mut out)?;
     Ok(out)
+}
+
+/// The least that a frame can say of the method's own locals.
+fn bare_locals(this_uninitialized: bool) -> Vec<Type> {
+    if this_uninitialized { vec![Type::UNINITIALIZED_THIS] } else { Vec::new() }
 }
 
 fn runs_once(class: &ClassFile<'_>, body: &Body) -> bool {
@@ -171,6 +191,7 @@ fn max_stack(patch: &Patch<'_>) -> usize {
         .into_iter()
         .chain(patch.before.iter().map(|(&index, snippet)| need(depth_at(index), snippet)))
         .chain(patch.after.iter().map(|(&index, snippet)| need(depth_at(index + 1), snippet)))
+        .chain(patch.if_it_throws.values().map(|snippet| need(1, snippet)))
         .chain(returns.map(|index| need(depth_at(index), &patch.on_return)))
         .fold(0, usize::max)
 }

@@ -68,7 +68,7 @@ pub fn add_probes(
 /// Where a probe can go in the handler at `target`. Not in code that the handler itself covers, where an error in
 /// the probe would loop; and not where a monitor is being released, or HotSpot would see unbalanced locking and
 /// refuse to compile the method.
-fn catch_block(body: &Body, target: usize) -> Option<usize> {
+pub(crate) fn catch_block(body: &Body, target: usize) -> Option<usize> {
     let opening = &body.instructions[target..body.instructions.len().min(target + 3)];
     if opening.iter().any(|instruction| instruction.opcode == MONITOREXIT) {
         return None;
@@ -89,7 +89,7 @@ fn is_quick_arithmetic(instruction: &Instruction) -> bool {
     matches!(instruction.opcode, IADD..IDIV | INEG..=IF_ACMPNE | IFNULL | IFNONNULL)
 }
 
-fn cannot_throw(instruction: &Instruction) -> bool {
+pub(crate) fn cannot_throw(instruction: &Instruction) -> bool {
     is_move(instruction) || is_quick_arithmetic(instruction)
 }
 

@@ -7,9 +7,15 @@ use crate::{Body, ConstantPool, Error, Patch, Result, assemble};
 
 /// Access flags (JVMS 4.1, 4.6).
 pub mod access {
+    pub const PUBLIC: u16 = 0x0001;
+    pub const PRIVATE: u16 = 0x0002;
     pub const STATIC: u16 = 0x0008;
+    pub const FINAL: u16 = 0x0010;
     pub const SYNCHRONIZED: u16 = 0x0020;
     pub const NATIVE: u16 = 0x0100;
+    pub const INTERFACE: u16 = 0x0200;
+    pub const ABSTRACT: u16 = 0x0400;
+    pub const SYNTHETIC: u16 = 0x1000;
 }
 
 const MAGIC: &[u8] = b"\xca\xfe\xba\xbe";
@@ -121,8 +127,7 @@ impl<'a> ClassFile<'a> {
     }
 
     pub fn source_file(&self) -> Option<&[u8]> {
-        let attribute = self.attributes.iter().find(|attribute| attribute.is(&self.pool, "SourceFile"))?;
-        self.pool.utf8(Reader::new(&attribute.content, 0).u16().ok()?).ok()
+        self.pool.utf8(Reader::new(self.attribute("SourceFile")?, 0).u16().ok()?).ok()
     }
 
     /// The descriptors of a member's run-time annotations.
@@ -138,6 +143,35 @@ impl<'a> ClassFile<'a> {
         let member = &self.methods[method];
         let code = member.attributes.iter().find(|attribute| attribute.is(&self.pool, "Code"));
         code.map(|code| Body::parse(self, method, &code.content)).transpose()
+    }
+
+    /// The content of one of the class's own attributes.
+    pub(crate) fn attribute(&self, name: &str) -> Option<&[u8]> {
+        self.attributes.iter().find(|attribute| attribute.is(&self.pool, name)).map(|found| &*found.content)
+    }
+
+    /// Adds a private static field, which starts with `value` if it is a `long`. The JVM lets a class gain members
+    /// only as it is first loaded.
+    pub(crate) fn add_static_field(&mut self, name: &[u8], descriptor: &[u8], value: Option<i64>) -> Result<()> {
+        let mut attributes = Vec::new();
+        if let Some(value) = value {
+            let content = self.pool.add_long(value)?.to_be_bytes().to_vec().into();
+            attributes.push(Attribute { name: self.pool.add_utf8(b"ConstantValue")?, content });
+        }
+        let access = access::PRIVATE | access::STATIC | access::FINAL | access::SYNTHETIC;
+        let (name, descriptor) = (self.pool.add_utf8(name)?, self.pool.add_utf8(descriptor)?);
+        self.fields.push(Member { access, name, descriptor, attributes });
+        Ok(())
+    }
+
+    /// Adds a `<clinit>` that only returns.
+    pub(crate) fn add_initializer(&mut self) -> Result<()> {
+        // No stack and no locals; one byte of code; no handlers and no attributes.
+        const CODE: &[u8] = &[0, 0, 0, 0, 0, 0, 0, 1, crate::opcode::RETURN, 0, 0, 0, 0];
+        let attributes = vec![Attribute { name: self.pool.add_utf8(b"Code")?, content: CODE.into() }];
+        let (name, descriptor) = (self.pool.add_utf8(b"<clinit>")?, self.pool.add_utf8(b"()V")?);
+        self.methods.push(Member { access: access::STATIC, name, descriptor, attributes });
+        Ok(())
     }
 
     /// Replaces a method's code. On an error the method is as it was.

@@ -21,9 +21,10 @@ impl Type {
     const LONG: Type = Type::Simple(4);
     pub const UNINITIALIZED_THIS: Type = Type::Simple(6);
 
-    /// The type of a value with this field descriptor.
+    /// The type of a value with this field descriptor. With none, the slot is unusable.
     pub fn of(descriptor: &[u8], pool: &mut ConstantPool<'_>) -> Result<Type> {
         Ok(match descriptor {
+            b"" => Type::TOP,
             b"F" => Type::FLOAT,
             b"D" => Type::DOUBLE,
             b"J" => Type::LONG,

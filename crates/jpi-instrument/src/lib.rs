@@ -19,6 +19,9 @@ mod layout;
 pub mod opcode;
 mod patch;
 mod pool;
+pub mod probekit;
+mod rethrow;
+mod serial;
 mod snippet;
 
 pub use body::{Body, Handler};

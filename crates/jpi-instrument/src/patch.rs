@@ -9,6 +9,7 @@ pub struct Patch<'b> {
     pub(crate) prologue: Snippet,
     pub(crate) before: BTreeMap<usize, Snippet>,
     pub(crate) after: BTreeMap<usize, Snippet>,
+    pub(crate) if_it_throws: BTreeMap<usize, Snippet>,
     pub(crate) on_return: Snippet,
     pub(crate) on_throw: Snippet,
     pub(crate) locals: Vec<Vec<u8>>,
@@ -22,6 +23,7 @@ impl<'b> Patch<'b> {
             prologue: Snippet::default(),
             before: BTreeMap::new(),
             after: BTreeMap::new(),
+            if_it_throws: BTreeMap::new(),
             on_return: Snippet::default(),
             on_throw: Snippet::default(),
             locals: Vec::new(),
@@ -31,7 +33,8 @@ impl<'b> Patch<'b> {
 
     pub fn is_empty(&self) -> bool {
         let ends = [&self.prologue, &self.on_return, &self.on_throw];
-        self.before.is_empty() && self.after.is_empty() && ends.iter().all(|snippet| snippet.code.is_empty())
+        [&self.before, &self.after, &self.if_it_throws].iter().all(|places| places.is_empty())
+            && ends.iter().all(|snippet| snippet.code.is_empty())
     }
 
     /// A new local of this field descriptor that lives through the method. Code given to [`Self::on_entry`] must set it.
@@ -40,6 +43,13 @@ impl<'b> Patch<'b> {
         self.max_locals = local.checked_add(descriptor::slots(descriptor)).ok_or(Error::TooMany("locals"))?;
         self.locals.push(descriptor.to_vec());
         Ok(local)
+    }
+
+    /// The first of `slots` new locals, for values of any type. They keep a value only within one snippet.
+    pub fn add_scratch(&mut self, slots: u16) -> Result<u16> {
+        let first = self.max_locals;
+        (0..slots).try_for_each(|_| self.add_local(b"").map(drop))?;
+        Ok(first)
     }
 
     /// Runs once, before the first instruction and outside every handler.
@@ -68,5 +78,11 @@ impl<'b> Patch<'b> {
     /// Runs when the instruction has passed control to the next, under the same handlers.
     pub fn after(&mut self, instruction: usize, code: &Snippet) {
         self.after.entry(instruction).or_default().append(code);
+    }
+
+    /// Runs when the instruction throws, with the exception on the stack, which then goes its usual way. It may use only
+    /// added locals. As with [`Self::on_throw`], it does not run for `super(...)` or `this(...)`.
+    pub fn if_it_throws(&mut self, instruction: usize, code: &Snippet) {
+        self.if_it_throws.entry(instruction).or_default().append(code);
     }
 }

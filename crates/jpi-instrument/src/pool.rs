@@ -103,6 +103,11 @@ impl<'a> ConstantPool<'a> {
         Ok(MemberRef { class, name, descriptor })
     }
 
+    /// Every field and method that the class refers to.
+    pub fn members(&self) -> impl Iterator<Item = MemberRef<'_>> {
+        (0..self.entries.len()).filter_map(|index| self.member(index as u16).ok())
+    }
+
     /// Whether loading this constant runs no Java code, as a class, handle or dynamic constant may.
     pub fn is_literal(&self, index: u16) -> bool {
         matches!(self.entry(index), [INTEGER..=DOUBLE | STRING, ..])
@@ -147,11 +152,32 @@ impl<'a> ConstantPool<'a> {
         self.add([INTEGER].into_iter().chain(value.to_be_bytes()).collect())
     }
 
+    pub fn add_long(&mut self, value: i64) -> Result<u16> {
+        let index = self.add([LONG].into_iter().chain(value.to_be_bytes()).collect())?;
+        if usize::from(index) + 1 == self.entries.len() {
+            self.entries.push(Cow::default());
+        }
+        Ok(index)
+    }
+
+    pub fn add_string(&mut self, modified_utf8: &[u8]) -> Result<u16> {
+        let text = self.add_utf8(modified_utf8)?;
+        self.add_indexes(STRING, &[text])
+    }
+
     pub fn add_method(&mut self, method: MemberRef<'_>) -> Result<u16> {
-        let class = self.add_class(method.class)?;
-        let parts = [self.add_utf8(method.name)?, self.add_utf8(method.descriptor)?];
+        self.add_member(METHOD, method)
+    }
+
+    pub fn add_field(&mut self, field: MemberRef<'_>) -> Result<u16> {
+        self.add_member(FIELD, field)
+    }
+
+    fn add_member(&mut self, tag: u8, member: MemberRef<'_>) -> Result<u16> {
+        let class = self.add_class(member.class)?;
+        let parts = [self.add_utf8(member.name)?, self.add_utf8(member.descriptor)?];
         let name_and_type = self.add_indexes(NAME_AND_TYPE, &parts)?;
-        self.add_indexes(METHOD, &[class, name_and_type])
+        self.add_indexes(tag, &[class, name_and_type])
     }
 }
 

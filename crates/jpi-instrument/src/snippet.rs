@@ -22,7 +22,7 @@ impl Snippet {
         self
     }
 
-    fn with_u16(self, opcode: u8, operand: u16, growth: i32) -> Self {
+    pub(crate) fn with_u16(self, opcode: u8, operand: u16, growth: i32) -> Self {
         let [high, low] = operand.to_be_bytes();
         self.instruction(&[opcode, high, low], growth)
     }
@@ -58,7 +58,8 @@ impl Snippet {
     }
 
     pub fn invoke_static(self, pool: &mut ConstantPool<'_>, class: &str, name: &str, descriptor: &str) -> Result<Self> {
-        let method = MemberRef { class: class.as_bytes(), name: name.as_bytes(), descriptor: descriptor.as_bytes() };
+        let [class, name, descriptor] = [class, name, descriptor].map(simd_cesu8::mutf8::encode);
+        let method = MemberRef { class: &class, name: &name, descriptor: &descriptor };
         let (parameters, result) = Signature::slots(method.descriptor)?;
         Ok(self.with_u16(INVOKESTATIC, pool.add_method(method)?, i32::from(result) - i32::from(parameters)))
     }
