@@ -5,7 +5,6 @@
 #![deny(unsafe_code)]
 // TPTP's users type this name.
 #![allow(non_snake_case)]
-#![expect(dead_code, unused_imports, reason = "nothing calls the commands for remote control yet")]
 
 mod calls;
 #[allow(unsafe_code)]
@@ -13,6 +12,7 @@ mod jvm;
 mod kernel;
 #[allow(unsafe_code)]
 mod os;
+mod remote;
 mod startup;
 mod trace_file;
 

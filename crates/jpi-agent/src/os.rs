@@ -72,3 +72,14 @@ pub fn host_name() -> String {
     unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
     std::ffi::CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
 }
+
+/// The path by which the JVM loaded this library, with links left as they are.
+pub fn library_path() -> Option<std::path::PathBuf> {
+    let mut found = std::mem::MaybeUninit::<libc::Dl_info>::uninit();
+    // SAFETY: `found` is writable. On success it is filled in, with a name that lasts while the library is loaded.
+    let name = unsafe {
+        (libc::dladdr(library_path as *const libc::c_void, found.as_mut_ptr()) != 0)
+            .then(|| std::ffi::CStr::from_ptr(found.assume_init().dli_fname))
+    };
+    name.map(|name| name.to_string_lossy().into_owned().into())
+}

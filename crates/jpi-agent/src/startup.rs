@@ -5,12 +5,12 @@ use std::sync::OnceLock;
 
 use parking_lot::Mutex;
 use tptp_protocol::filter::Filters;
-use tptp_protocol::options::{AgentLine, HELP, Server, Settings};
+use tptp_protocol::options::{AgentLine, HELP, Requests, Server, Settings};
 use tptp_protocol::text;
 
 use crate::jvm::Jni;
 use crate::trace_file::TraceFile;
-use crate::{kernel, say};
+use crate::{kernel, os, remote, say};
 
 /// No filter or options file is nearly this long; a wrong path may be endless.
 const LONGEST_USER_FILE: u64 = 16 << 20;
@@ -32,7 +32,13 @@ pub fn on_load(line: &str) {
 }
 
 fn prepare(line: &str) -> Result<(), String> {
+    // `-XrunpiAgent:OPTIONS` has only the agent's section. Its options file or its client may choose other profilers.
+    let is_older_line = os::library_path().is_some_and(|path| path.ends_with("libpiAgent.so"));
+    let line = if is_older_line { &format!("JPIAgent:{line};CGProf") } else { line };
     let mut line = AgentLine::parse(line).map_err(|error| error.to_string())?;
+    if let Some(path) = line.options_file.as_ref().filter(|_| is_older_line) {
+        line.settings = Requests::of_options_file(&read("profile", path)?).choose_profilers(line.settings);
+    }
     line.settings = complete_settings(&line)?;
     kernel::check(&line.settings)?;
     match line.server {
@@ -42,9 +48,8 @@ fn prepare(line: &str) -> Result<(), String> {
             let file = file.map_err(|error| format!("cannot write the trace {}: {error}", path.display()))?;
             *STANDALONE_FILE.lock() = Some(file);
         }
-        Server::Enabled | Server::Controlled | Server::Application => {
-            return Err("only server=standalone is available".to_owned());
-        }
+        Server::Enabled | Server::Controlled => {}
+        Server::Application => return Err("server=application is not available".to_owned()),
     }
     LINE.get_or_init(|| line);
     Ok(())
@@ -79,6 +84,9 @@ fn read(option: &str, path: &Path) -> Result<String, String> {
 }
 
 pub fn on_vm_init(jni: Jni<'_>) {
+    if let Some(line) = LINE.get().filter(|line| matches!(line.server, Server::Enabled | Server::Controlled)) {
+        return remote::start(line);
+    }
     let (Some(line), Some(file)) = (LINE.get(), STANDALONE_FILE.lock().take()) else { return };
     if let Err(error) = kernel::start(jni, line.settings.clone(), Box::new(file)) {
         say(format_args!("the program runs unprofiled: {error}"));
@@ -86,5 +94,6 @@ pub fn on_vm_init(jni: Jni<'_>) {
 }
 
 pub fn on_vm_death(jni: Jni<'_>) {
+    remote::on_vm_death();
     kernel::shut_down(jni);
 }

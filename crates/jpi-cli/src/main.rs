@@ -1,9 +1,11 @@
 //! The `jpi` command: one module for each subcommand, which turns arguments into calls to the other crates.
 
 mod agent;
+mod controller;
 mod convert;
 mod diff;
 mod files;
+mod install;
 mod manual;
 mod profiling;
 mod report;
@@ -31,6 +33,8 @@ enum Command {
     Man(manual::ManArgs),
     /// Print the path of the agent library, for -agentpath
     AgentPath,
+    Controller(controller::Serve),
+    Install(install::Install),
 }
 
 fn main() -> ExitCode {
@@ -41,6 +45,8 @@ fn main() -> ExitCode {
         Command::Convert(args) => convert::run(args),
         Command::Completions(args) => manual::completions(args),
         Command::Man(args) => manual::man(args),
+        Command::Controller(controller) => controller.run(),
+        Command::Install(install) => install.run(),
         Command::AgentPath => agent::print_path(),
     };
     outcome.unwrap_or_else(|error| {

@@ -39,7 +39,7 @@ pub struct Profiling {
 
     /// A TPTP filter file, for whatever the patterns do not decide
     #[arg(long, value_name = "FILE")]
-    filters: Option<PathBuf>,
+    pub filters: Option<PathBuf>,
 
     /// Record every entry and exit, instead of totals
     #[arg(long, alias = "execdetails")]

@@ -190,7 +190,8 @@ impl Config {
 }
 
 fn read_xml<T>(path: &Path, root_name: &str, read: impl FnOnce(Node) -> Result<T, String>) -> Result<T, ConfigError> {
-    let outcome = fs::read_to_string(path).map_err(|error| error.to_string()).and_then(|xml| {
+    let outcome = fs::read(path).map_err(|error| error.to_string()).and_then(|bytes| {
+        let xml = tptp_protocol::text::decode(&bytes);
         let document = Document::parse(xml.trim_start()).map_err(|error| error.to_string())?;
         match document.root_element().tag_name().name() {
             name if name == root_name => read(document.root_element()),

@@ -36,7 +36,8 @@ async fn it_logs_in_over_tls_and_gets_multiplexed_data() {
     let mut controller = Running::start(secure);
     let _agent = Scripted::start(&controller.folder);
     let pid = controller.client_of_agent().await.1.pid.to_string();
-    let options = ["--multiplexed", "--out", "trace", "--command", "SEND 2000000", "--detach-after", "4000"];
+    let options =
+        ["--multiplexed", "--out", "trace", "--command", "SEND 2000000", "--expect", "2000001", "--detach-after", "0"];
     let (done, events) = drive(&eclipse, &controller, &[&["attach", &pid][..], &options].concat());
     assert!(
         done && events.contains("tls-required password=true") && events.contains("largest-buffer=70001"),
@@ -48,6 +49,31 @@ async fn it_logs_in_over_tls_and_gets_multiplexed_data() {
     controller.credentials.as_mut().unwrap().password = "wrong".into();
     let (done, events) = drive(&eclipse, &controller, &["list"]);
     assert!(!done && !events.contains("process pid"), "{events}");
+}
+
+#[tokio::test]
+async fn it_keeps_its_place_among_many_small_multiplexed_messages() {
+    let Some(eclipse) = Eclipse::find() else { return };
+    let controller = Running::start(|config, _| config.multiplexed = true);
+    let _agent = Scripted::start(&controller.folder);
+    let pid = controller.client_of_agent().await.1.pid.to_string();
+    let options = [
+        "--multiplexed",
+        "--out",
+        "trace",
+        "--command",
+        "DRIP 3000000",
+        "--expect",
+        "3000001",
+        "--detach-after",
+        "0",
+        "--timeout",
+        "20000",
+    ];
+    let (done, events) = drive(&eclipse, &controller, &[&["attach", &pid][..], &options].concat());
+    assert!(done, "{events}");
+    let trace = fs::read(controller.folder.path().join("trace")).unwrap();
+    assert!(trace == [&b"<"[..], &pattern(3_000_000)].concat(), "{} bytes: {events}", trace.len());
 }
 
 #[test]

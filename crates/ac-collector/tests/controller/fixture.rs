@@ -97,8 +97,8 @@ pub fn pattern(len: usize) -> Vec<u8> {
     (0u32..).flat_map(u32::to_le_bytes).take(len).collect()
 }
 
-/// An agent that sends `<` on each start of monitoring and `>` on a detach. It obeys `SEND len`, `FLOOD`, `PING`,
-/// `COMPLAIN` and `QUIT`.
+/// An agent that sends `<` on each start of monitoring and `>` on a detach. It obeys `SEND len`, `DRIP len`,
+/// `FLOOD`, `PING` and `COMPLAIN`.
 pub struct Scripted {
     events: mpsc::Receiver<Event>,
     done: Arc<AtomicBool>,
@@ -127,10 +127,10 @@ impl Scripted {
                         ("SEND", len) => {
                             pattern(len.parse().unwrap()).chunks(70_001).try_for_each(|it| sender.data(it))
                         }
+                        ("DRIP", len) => pattern(len.parse().unwrap()).chunks(101).try_for_each(|it| sender.data(it)),
                         ("FLOOD", _) => std::iter::repeat([7; 65536]).try_for_each(|chunk| sender.data(&chunk)),
                         ("PING", _) => sender.reply(context, "PONG"),
                         ("COMPLAIN", _) => sender.error("it hurts"),
-                        ("QUIT", _) => return,
                         _ => Ok(()),
                     },
                     _ => Ok(()),

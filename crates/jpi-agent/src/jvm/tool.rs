@@ -82,6 +82,10 @@ impl<'local> Jni<'local> {
         if thread.is_null() { Err(sys::jvmtiError::INVALID_THREAD.into()) } else { Ok(self.local(thread)) }
     }
 
+    pub fn collect_garbage(self) -> Result<()> {
+        Ok(tool().force_garbage_collection()?)
+    }
+
     /// The live platform threads.
     pub fn all_threads(self) -> Result<Vec<Object<'local>>> {
         Ok(self.locals(tool().get_all_threads()?)?.collect())

@@ -124,6 +124,19 @@ pub fn start(jni: Jni<'_>, settings: Settings, sink: Box<dyn Sink>) -> Result<()
     Ok(())
 }
 
+/// Goes on with the same trace under other settings.
+pub fn reconfigure(jni: Jni<'_>, settings: Settings) -> Result<(), SessionError> {
+    let _one_at_a_time = ENDING.lock();
+    let earlier = current().ok_or(SessionError::Ending)?;
+    let _muted = muting::mute(jni);
+    let session = Session::continuing(settings, earlier.output.clone())?;
+    earlier.profilers.iter().for_each(|profiler| profiler.stop(jni));
+    *CURRENT.write() = Some(session.clone());
+    [&earlier, &session].into_iter().for_each(|included| rewrite::retransform_included(jni, included));
+    session.profilers.iter().for_each(|profiler| profiler.start(jni));
+    Ok(())
+}
+
 /// Sends the totals that are new since the last snapshot, and returns once the sink has them.
 pub fn snapshot(jni: Jni<'_>) {
     command(jni, |session| session.snapshot(jni));

@@ -34,7 +34,11 @@ impl Session {
         let command = jvm::system_property("sun.java.command").unwrap_or_else(|| "java".to_owned());
         let options: Vec<TraceOption> = Vec::new();
         output.send(move |trace| trace.begin(now, &command, &rules, options));
+        Session::continuing(settings, output)
+    }
 
+    /// A session that adds to a trace which has begun.
+    pub fn continuing(settings: Settings, output: Output) -> std::io::Result<Arc<Session>> {
         let mut profilers: Vec<Box<dyn Profiler>> = Vec::new();
         if let Some(options) = &settings.calls {
             profilers.push(Box::new(CallProfiler::new(options.clone(), output.clone())?));

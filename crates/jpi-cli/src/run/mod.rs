@@ -1,6 +1,7 @@
 //! `jpi run`: starts a program with the agent, and sums up its trace.
 
 mod child;
+mod launch;
 mod traces;
 
 use std::ffi::OsString;
@@ -36,24 +37,31 @@ pub struct Run {
     quiet: bool,
 
     /// The program and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    #[arg(required_unless_present = "launch", trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
+
+    #[command(flatten)]
+    launch: launch::Options,
 
     #[command(flatten)]
     profiling: Profiling,
 }
 
 impl Run {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
+    pub fn run(mut self) -> anyhow::Result<ExitCode> {
+        let launch = launch::Prepared::for_run(&mut self)?;
         let (program, arguments) = self.command.split_first().context("no command to run")?;
         let is_java = Path::new(program).file_name().is_some_and(|name| name == "java");
         let output = self.output.clone().unwrap_or_else(|| traces::unused_name(Format::Binary));
         let format = if Format::of_path(&output) == Some(Format::Xml) { "xml" } else { "binary" };
         let traces = Traces::expect(output, is_java);
         let server = format!("server=standalone,format={format},file={}", path_value(&traces.pattern())?);
-        let option = format!("-agentpath:{}={}", agent::unpack()?.display(), self.profiling.agent_line(&server)?);
-
+        let mut line = self.profiling.agent_line(&server)?;
         let mut command = Command::new(program);
+        if let Some(launch) = &launch {
+            launch.adjust(&mut line, &mut command);
+        }
+        let option = format!("-agentpath:{}={line}", agent::unpack()?.display());
         if is_java {
             command.arg(option);
         } else {

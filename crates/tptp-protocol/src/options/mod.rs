@@ -2,9 +2,11 @@
 
 mod agent_line;
 mod keys;
+mod requests;
 
 pub use agent_line::{AgentLine, HELP, Section, Server, escape};
 pub use keys::CLIENT_KEY_PREFIX;
+pub use requests::{Requests, WORKBENCH_KEY_PREFIX};
 
 use crate::filter::Filters;
 use crate::text;

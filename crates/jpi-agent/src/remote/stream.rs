@@ -1,0 +1,121 @@
+//! A trace on its way to a client, and a copy in case it does not arrive.
+//!
+//! A client that is killed takes what it was sent with it, and snapshots hold only what is new. So only a copy from
+//! the start keeps what was collected.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use ac_collector::link::Sender;
+use parking_lot::Mutex;
+use tptp_protocol::trace::{Encoder, Format, Note};
+
+use crate::kernel::Sink;
+use crate::say;
+
+/// The folder for temporary files is often in memory.
+const COPY_LIMIT_MIB: u64 = 128;
+
+/// The way to one client.
+pub struct Listener {
+    sender: Sender,
+    /// The client is gone, or drops what it gets: Eclipse's does so with multiplexed data once it stops monitoring.
+    pub is_deaf: AtomicBool,
+    has_failed: AtomicBool,
+    /// The header waits here while the probes go in, so that a client's first data means that calls are counted.
+    held: Mutex<Option<Vec<u8>>>,
+}
+
+impl Listener {
+    pub fn new(sender: Sender) -> Arc<Listener> {
+        Arc::new(Listener { sender, is_deaf: false.into(), has_failed: false.into(), held: Some(Vec::new()).into() })
+    }
+
+    pub fn release_held(&self) {
+        let mut held = self.held.lock();
+        held.take().inspect(|bytes| self.send_now(bytes));
+    }
+
+    fn send(&self, bytes: &[u8]) {
+        match &mut *self.held.lock() {
+            Some(held) => held.extend_from_slice(bytes),
+            None => self.send_now(bytes),
+        }
+    }
+
+    fn send_now(&self, bytes: &[u8]) {
+        if self.sender.data(bytes).is_err() {
+            self.has_failed.store(true, Relaxed);
+        }
+    }
+}
+
+pub struct Stream {
+    format: Format,
+    listener: Arc<Listener>,
+    /// It has no name, so a JVM that is killed leaves nothing behind.
+    copy: io::Result<File>,
+    copied: u64,
+    is_copy_cut: bool,
+}
+
+impl Stream {
+    pub fn new(format: Format, listener: Arc<Listener>) -> Stream {
+        Stream { format, listener, copy: tempfile::tempfile(), copied: 0, is_copy_cut: false }
+    }
+
+    fn keep(&mut self, end: &[u8]) -> io::Result<PathBuf> {
+        let copy = self.copy.as_mut().map_err(|error| io::Error::from(error.kind()))?;
+        let (prefix, suffix) = (format!("jpi-{}-", std::process::id()), format!(".{}", self.format.extension()));
+        let mut file = tempfile::Builder::new().prefix(&prefix).suffix(&suffix).tempfile()?;
+        copy.rewind()?;
+        io::copy(&mut copy.take(self.copied), &mut file)?;
+        let mut last = Vec::new();
+        if self.is_copy_cut {
+            let text = "the client went away, and this copy holds only the first part of the trace".to_owned();
+            Encoder::new(self.format).event(&Note { text }.into(), &mut last);
+        }
+        file.write_all(&[&last, end].concat())?;
+        Ok(file.keep()?.1)
+    }
+}
+
+impl Sink for Stream {
+    fn format(&self) -> Format {
+        self.format
+    }
+
+    /// Never fails: once the client has, the link's thread ends the session, and the rest goes to the copy.
+    fn write(&mut self, events: &[u8]) -> io::Result<()> {
+        self.listener.send(events);
+        let len = self.copied + events.len() as u64;
+        self.is_copy_cut = self.is_copy_cut
+            || len > COPY_LIMIT_MIB << 20
+            || !self.copy.as_mut().is_ok_and(|copy| copy.write_all(events).is_ok());
+        if !self.is_copy_cut {
+            self.copied = len;
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, end: &[u8]) -> io::Result<()> {
+        self.listener.send(end);
+        if self.listener.has_failed.load(Relaxed) || self.listener.is_deaf.load(Relaxed) {
+            let part = if self.is_copy_cut {
+                format!("its first {} MiB are", self.copied >> 20)
+            } else {
+                "all of it is".into()
+            };
+            match self.keep(end) {
+                Ok(path) => say(format_args!("the client missed the end of the trace; {part} in {}", path.display())),
+                Err(error) => {
+                    say(format_args!("the client missed the end of the trace, and no copy could be kept: {error}"))
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,36 @@
+package served;
+
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.InputStreamReader;
+
+/** Runs its arguments as orders, or else each line of its input, and prints each result. */
+public final class Served {
+    public static void main(String[] args) throws IOException {
+        for (String order : args) {
+            obey(order);
+        }
+        if (args.length == 0) {
+            obey("0");
+            BufferedReader in = new BufferedReader(new InputStreamReader(System.in));
+            for (String order = in.readLine(); order != null; order = in.readLine()) {
+                obey(order);
+            }
+        }
+    }
+
+    /** The order 20 makes 21891 calls of fib, and one of Other.twice. */
+    static void obey(String order) {
+        System.out.println(Other.twice(fib(Integer.parseInt(order))));
+    }
+
+    static long fib(int n) {
+        return n < 2 ? n : fib(n - 1) + fib(n - 2);
+    }
+
+    static final class Other {
+        static long twice(long n) {
+            return 2 * n;
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Real JVMs under `jpi controller`, driven by our client and by Eclipse's.
+
+mod eclipse;
+mod faults;
+mod fixture;
+mod sessions;
+mod setup;
