@@ -5,6 +5,7 @@
 #![deny(unsafe_code)]
 // TPTP's users type this name.
 #![allow(non_snake_case)]
+#![expect(dead_code, reason = "some events and calls of the JVM layer have no profiler yet")]
 
 mod calls;
 #[allow(unsafe_code)]

@@ -94,8 +94,8 @@ impl Serve {
 async fn serve(config: Config) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let address = if config.hosts.admit_other_hosts() { "0.0.0.0" } else { "127.0.0.1" };
-    for (name, alias) in config.aliases.iter().filter(|(_, alias)| alias.path.components().count() > 1) {
-        if !alias.path.exists() {
+    for (name, alias) in config.aliases.iter() {
+        if alias.path.to_string_lossy().contains(['/', '\\']) && !alias.path.exists() {
             tracing::warn!("the alias {name:?} stands for {:?}, which does not exist", alias.path);
         }
     }

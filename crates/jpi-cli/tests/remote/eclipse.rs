@@ -76,6 +76,23 @@ async fn it_shows_the_exact_counts_of_a_program_that_it_attaches_to() {
     }
 }
 
+#[test]
+fn it_lists_and_kills() {
+    let Some(eclipse) = Eclipse::find() else { return };
+    let place = Place::new();
+    let controller = place.controller(newest_jdk(), &[]);
+    let arguments = format!("-XrunpiAgent -cp '{}' served.Served", CLASSES.display());
+    let mut launcher = client(&eclipse, &place, &controller);
+    let output = launcher.args(["launch", "java.exe", &arguments, "--kill-after", "500"]).output().unwrap();
+    let events = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && events.contains("killing") && events.contains("exited"), "{events}");
+
+    let mut jvm = place.jvm(newest_jdk(), "enabled;CGProf");
+    let listed = format!("agent pid={} name=\"Java Profiling Agent\" type=\"Profiler\"", jvm.started().process.0.id());
+    let output = client(&eclipse, &place, &controller).arg("list").output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains(&listed), "{output:?}");
+}
+
 #[tokio::test]
 #[ignore = "takes minutes"]
 async fn it_does_both_fifty_times_running() {
