@@ -1,10 +1,8 @@
 //! What the agent needs of the operating system beyond the standard library.
 
 use std::io;
-use std::marker::PhantomData;
 use std::ops::Deref;
-
-use memmap2::{MmapOptions, MmapRaw};
+use std::ptr::NonNull;
 
 /// A type that is valid as all zeros, and that several threads may change through shared references.
 ///
@@ -19,21 +17,44 @@ unsafe impl Atomics for crate::calls::Entry {}
 
 /// An array of zeros at a fixed address, which takes memory only where it is written. Probes reach it by address.
 pub struct SparseArray<T> {
-    memory: MmapRaw,
-    items: PhantomData<T>,
+    start: NonNull<T>,
+    len: usize,
 }
+
+// SAFETY: the array owns its mapping, and `Atomics` are `Sync`.
+unsafe impl<T: Atomics> Send for SparseArray<T> {}
+// SAFETY: as above.
+unsafe impl<T: Atomics> Sync for SparseArray<T> {}
 
 impl<T: Atomics> SparseArray<T> {
     pub fn new(len: usize) -> io::Result<Self> {
-        let memory: MmapRaw = MmapOptions::new().len(len * size_of::<T>()).no_reserve_swap().map_anon()?.into();
+        Self::preferably_at(0, len)
+    }
+
+    /// In the first 2 GiB if there is room. There an address fits in an x86 instruction.
+    pub fn low(len: usize) -> io::Result<Self> {
+        let end = (1 << 31) - len * size_of::<T>();
+        let hints = (1..=end).rev().step_by(64 << 20);
+        let mut low = hints.filter_map(|hint| Self::preferably_at(hint, len).ok());
+        low.find(|array| array.address() <= end as i64).map_or_else(|| Self::new(len), Ok)
+    }
+
+    /// Goes elsewhere if something is at `address` already.
+    fn preferably_at(address: usize, len: usize) -> io::Result<Self> {
+        let (bytes, access) = (len * size_of::<T>(), libc::PROT_READ | libc::PROT_WRITE);
+        let kind = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: without MAP_FIXED, a new mapping replaces nothing.
+        let start = unsafe { libc::mmap(std::ptr::without_provenance_mut(address), bytes, access, kind, -1, 0) };
+        let start = NonNull::new(start).filter(|_| start != libc::MAP_FAILED).ok_or_else(io::Error::last_os_error)?;
         // With huge pages always on, each page that is touched would cost 2 MiB.
         #[cfg(target_os = "linux")]
-        let _ = memory.advise(memmap2::Advice::NoHugePage);
-        Ok(SparseArray { memory, items: PhantomData })
+        // SAFETY: the advice changes no contents, and the range is the new mapping.
+        let _ = unsafe { libc::madvise(start.as_ptr(), bytes, libc::MADV_NOHUGEPAGE) };
+        Ok(SparseArray { start: start.cast(), len })
     }
 
     pub fn address(&self) -> i64 {
-        self.memory.as_ptr() as i64
+        self.start.as_ptr() as i64
     }
 }
 
@@ -43,7 +64,14 @@ impl<T: Atomics> Deref for SparseArray<T> {
     fn deref(&self) -> &[T] {
         // SAFETY: the mapping is page-aligned, zeroed, and lives as long as `self`; `Atomics` makes zeros a valid `T`
         // and allows writes by others.
-        unsafe { std::slice::from_raw_parts(self.memory.as_ptr().cast(), self.memory.len() / size_of::<T>()) }
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr(), self.len) }
+    }
+}
+
+impl<T> Drop for SparseArray<T> {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is this array's, and no borrow of it is left.
+        unsafe { libc::munmap(self.start.as_ptr().cast(), self.len * size_of::<T>()) };
     }
 }
 

@@ -58,7 +58,7 @@ public final class Probes {
         long thread = UNSAFE.getLong(Thread.currentThread(), THREAD_ID);
         long cell = CELLS + ((thread & CELL_MASK) << CELL_SHIFT);
         if (column != 0 && UNSAFE.getLong(null, cell + CELL_OWNER) == thread) {
-            long row = UNSAFE.getInt(null, cell + CELL_ROW);
+            long row = UNSAFE.getInt(null, cell + CELL_ROW) & 0xffffffffL;
             long entry = UNSAFE.getLong(null, cell + CELL_TABLE) + row + ((long) column << ENTRY_SHIFT);
             if (UNSAFE.getInt(null, entry) == column) {
                 UNSAFE.putLong(null, entry + ENTRY_CALLS, UNSAFE.getLong(null, entry + ENTRY_CALLS) + 1);
@@ -86,10 +86,10 @@ public final class Probes {
             if (UNSAFE.getInt(null, entry) == column) {
                 UNSAFE.putLong(null, entry + ENTRY_CALLS, UNSAFE.getLong(null, entry + ENTRY_CALLS) + 1);
                 UNSAFE.putInt(null, cell + CELL_ROW, UNSAFE.getInt(null, entry + ENTRY_ROW));
-                return (offset << 32 | row) & Long.MAX_VALUE;
+                return (offset << 32) + row;
             }
         }
-        // The masks show the JIT that the token is not negative, so that it drops the test in exit.
+        // The JIT can now see that the token is not negative on either path, and drops the test in exit.
         return enterUncached(method) & Long.MAX_VALUE;
     }
 

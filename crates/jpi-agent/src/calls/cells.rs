@@ -50,7 +50,7 @@ static CELLS: OnceLock<Cells> = OnceLock::new();
 
 pub fn reserve() -> std::io::Result<()> {
     if CELLS.get().is_none() {
-        let all: SparseArray<Cell> = SparseArray::new(TOTAL as usize)?;
+        let all: SparseArray<Cell> = SparseArray::low(TOTAL as usize)?;
         // A thread's id is 0 while its constructor runs, and must not match a cell that is still all zeros.
         all[0].owner.store(NOBODY, Relaxed);
         CELLS.get_or_init(|| Cells { all, spares: Mutex::default() });

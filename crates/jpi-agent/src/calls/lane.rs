@@ -17,8 +17,8 @@ use crate::kernel::clock;
 use crate::kernel::symbols::{self, MethodId};
 use crate::kernel::threads::Thread;
 
-/// One uncached call in this many has its edge cached, so that edges taken once or twice seldom take up room.
-const CACHE_ONE_IN: u32 = 8;
+/// Rare edges take up no room, and those of one loop enter the cache together, in the order that they run in.
+const MISSES_BEFORE_CACHING: u8 = 16;
 
 #[derive(Default)]
 pub struct Lane {
@@ -35,7 +35,7 @@ pub struct Lane {
     pub held: FxHashMap<NodeId, Held>,
     /// The time of each method's outermost timed calls.
     pub method_totals: FxHashMap<MethodId, i64>,
-    dice: u32,
+    misses: u8,
 }
 
 pub enum Entered {
@@ -151,20 +151,33 @@ impl Lane {
         self.tree.node_mut(step.counted).untimed_calls += 1;
         let symbol = symbols::method(method);
         let is_trivial = symbol.identity.is_trivial;
-        self.dice = self.dice.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-        let is_lucky = self.dice < u32::MAX / CACHE_ONE_IN;
         // A trivial method comes here while cold too, and again if the probes missed the news of its column.
         let news = if is_trivial { symbol.heat.record(0) } else { None };
-        if !self.is_shared && EdgeCache::can_serve(self.tree.nodes.len()) {
-            if let Some(column) = symbol.heat.column().filter(|_| is_lucky) {
-                let node = self.tree.node(caller);
-                let column_in = (caller != ROOT).then(|| symbols::method(node.method).heat.column()).flatten();
-                self.cache.insert(&Edge { caller, column, step, way_in: (node.parent, column_in) });
-            }
-            self.cache.address().inspect(|&table| cell.connect(table));
+        if let Some(column) = symbol.heat.column().filter(|_| !self.is_shared) {
+            self.note_miss(cell, caller, column, step);
         }
         self.set_context(cell, if is_trivial { caller } else { step.context });
         Entered::Untimed { caller_row: self.cache.row(caller), column: news }
+    }
+
+    fn note_miss(&mut self, cell: &Cell, caller: NodeId, column: u16, step: Step) {
+        if !EdgeCache::can_serve(self.tree.nodes.len()) {
+            return;
+        }
+        let misses = &mut self.tree.node_mut(step.counted).misses;
+        *misses = (*misses + 1) % MISSES_BEFORE_CACHING;
+        if *misses == 0 {
+            let node = self.tree.node(caller);
+            let column_in = (caller != ROOT).then(|| symbols::method(node.method).heat.column()).flatten();
+            self.cache.insert(&Edge { caller, column, step, way_in: (node.parent, column_in) });
+        }
+        // The JIT makes a trap of a branch that it has never seen taken: more code in every probe, and all of it
+        // compiled again when a second thread starts. So now and then the next probe finds the cell disconnected.
+        self.misses = self.misses.wrapping_add(1);
+        match self.cache.address() {
+            Some(table) if self.misses != 0 => cell.connect(table),
+            _ => cell.disconnect(),
+        }
     }
 
     /// Ends the timed call at `depth`. Returns its method and column if it has just proved hot.

@@ -5,18 +5,21 @@ mod launch;
 mod traces;
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::Context;
 use clap::Args;
+use jpi_report::{Profile, hottest_methods};
 use tptp_protocol::trace::Format;
 
 use self::traces::Traces;
 use crate::agent;
 use crate::profiling::{Profiling, path_value};
 
+const SUMMARY_ROWS: usize = 15;
 /// Reading more than this back would keep the user waiting.
 const LARGEST_SUMMARISED: u64 = 2 << 30;
 
@@ -97,8 +100,10 @@ impl Run {
     }
 }
 
-fn summary(_path: &Path) -> anyhow::Result<String> {
-    Ok(String::new())
+fn summary(path: &Path) -> anyhow::Result<String> {
+    let mut profile = Profile::new();
+    profile.load(File::open(path)?).with_context(|| path.display().to_string())?;
+    Ok(hottest_methods(&profile, SUMMARY_ROWS))
 }
 
 /// A closed stderr must not change the exit code.
