@@ -1,7 +1,7 @@
 //! The probes of the call-graph profiler, as calls to static methods of one run-time class:
 //!
 //! ```text
-//! long token = enter(ID);                  8 bytes
+//! int token = enter(ID);                   8 bytes
 //! try {
 //!     ... catch (E e) { resume(token, ID); ... }
 //!     exit(token); return;                 5 bytes, and 2 for each further return
@@ -49,10 +49,10 @@ pub fn add_probes(
         Probes::Adaptive => "enter",
         Probes::Exact => "enterTimed",
     };
-    let token = patch.add_local(b"J")?;
-    patch.on_entry(&push_id.invoke_static(pool, runtime, enter, "(I)J")?.store(b"J", token));
-    let push_token = Snippet::default().load(b"J", token);
-    let exit = push_token.clone().invoke_static(pool, runtime, "exit", "(J)V")?;
+    let token = patch.add_local(b"I")?;
+    patch.on_entry(&push_id.invoke_static(pool, runtime, enter, "(I)I")?.store(b"I", token));
+    let push_token = Snippet::default().load(b"I", token);
+    let exit = push_token.clone().invoke_static(pool, runtime, "exit", "(I)V")?;
     patch.on_return(&exit);
     if may_throw {
         patch.on_throw(&exit);
@@ -60,7 +60,7 @@ pub fn add_probes(
     // A constructor whose `super(...)` threw has had no exit, so whoever catches puts the stack right.
     let catch_blocks: BTreeSet<usize> = body.handlers.iter().filter_map(|it| catch_block(body, it.target)).collect();
     for start in catch_blocks {
-        patch.before(start, &push_token.clone().int(pool, id)?.invoke_static(pool, runtime, "resume", "(JI)V")?);
+        patch.before(start, &push_token.clone().int(pool, id)?.invoke_static(pool, runtime, "resume", "(II)V")?);
     }
     Ok(())
 }
@@ -91,6 +91,11 @@ fn is_quick_arithmetic(instruction: &Instruction) -> bool {
 
 pub(crate) fn cannot_throw(instruction: &Instruction) -> bool {
     is_move(instruction) || is_quick_arithmetic(instruction)
+}
+
+/// Whether a method is arithmetic on its locals and nothing else.
+pub fn only_computes(body: &Body) -> bool {
+    body.instructions.iter().all(|it| cannot_throw(it) || matches!(it.opcode, IDIV..=DREM | LDC | LDC_W))
 }
 
 /// Whether a method is like a getter: it can run no other Java code, and takes less time than probes could measure.

@@ -15,9 +15,10 @@ public final class Probes {
 
     private static final int CELL_MASK = 0xffff;
     private static final int CELL_SHIFT = 6;
-    private static final long CELL_OWNER = 0;
+    private static final long CELL_CONNECTED = 0;
     private static final long CELL_TABLE = 8;
-    private static final long CELL_ROW = 16;
+    private static final long CELL_THREAD = 16;
+    private static final long CELL_ROW = 24;
 
     private static final int ENTRY_SHIFT = 4;
     private static final long ENTRY_ROW = 4;
@@ -49,16 +50,22 @@ public final class Probes {
         }
     }
 
+    @ForceInline
+    @Hidden
+    private static int column(int method) {
+        char[] page = COLUMNS[method >> PAGE_SHIFT];
+        return page == null ? 0 : page[method & (PAGE_SIZE - 1)];
+    }
+
     /** Counts a call of a method that calls nothing. */
     @ForceInline
     @Hidden
     public static void count(int method) {
-        char[] page = COLUMNS[method >> PAGE_SHIFT];
-        int column = page == null ? 0 : page[method & (PAGE_SIZE - 1)];
+        int column = column(method);
         long thread = UNSAFE.getLong(Thread.currentThread(), THREAD_ID);
         long cell = CELLS + ((thread & CELL_MASK) << CELL_SHIFT);
-        if (column != 0 && UNSAFE.getLong(null, cell + CELL_OWNER) == thread) {
-            long row = UNSAFE.getInt(null, cell + CELL_ROW) & 0xffffffffL;
+        if (column != 0 && UNSAFE.getLong(null, cell + CELL_CONNECTED) == thread) {
+            long row = UNSAFE.getInt(null, cell + CELL_ROW);
             long entry = UNSAFE.getLong(null, cell + CELL_TABLE) + row + ((long) column << ENTRY_SHIFT);
             if (UNSAFE.getInt(null, entry) == column) {
                 UNSAFE.putLong(null, entry + ENTRY_CALLS, UNSAFE.getLong(null, entry + ENTRY_CALLS) + 1);
@@ -68,52 +75,65 @@ public final class Probes {
         enterUncached(method);
     }
 
-    /** Counts a call and makes it the thread's current context. The token is for {@link #exit}; it is negative if the call is timed. */
+    /** Counts a call and makes it the thread's current context. Returns the caller's row, or a negative token if the call is timed. */
     @ForceInline
     @Hidden
-    public static long enter(int method) {
-        char[] page = COLUMNS[method >> PAGE_SHIFT];
-        int column = page == null ? 0 : page[method & (PAGE_SIZE - 1)];
+    public static int enter(int method) {
+        int column = column(method);
         if (column == 0) {
             return enterTimed(method);
         }
         long thread = UNSAFE.getLong(Thread.currentThread(), THREAD_ID);
-        long offset = (thread & CELL_MASK) << CELL_SHIFT;
-        long cell = CELLS + offset;
-        if (UNSAFE.getLong(null, cell + CELL_OWNER) == thread) {
-            long row = UNSAFE.getInt(null, cell + CELL_ROW) & 0xffffffffL;
+        long cell = CELLS + ((thread & CELL_MASK) << CELL_SHIFT);
+        // The masks show the JIT that the token is not negative, so that it drops the test in exit.
+        if (UNSAFE.getLong(null, cell + CELL_CONNECTED) == thread) {
+            int row = UNSAFE.getInt(null, cell + CELL_ROW) & Integer.MAX_VALUE;
             long entry = UNSAFE.getLong(null, cell + CELL_TABLE) + row + ((long) column << ENTRY_SHIFT);
             if (UNSAFE.getInt(null, entry) == column) {
                 UNSAFE.putLong(null, entry + ENTRY_CALLS, UNSAFE.getLong(null, entry + ENTRY_CALLS) + 1);
                 UNSAFE.putInt(null, cell + CELL_ROW, UNSAFE.getInt(null, entry + ENTRY_ROW));
-                return (offset << 32) + row;
+                return row;
             }
         }
-        // The JIT can now see that the token is not negative on either path, and drops the test in exit.
-        return enterUncached(method) & Long.MAX_VALUE;
+        return enterUncached(method) & Integer.MAX_VALUE;
     }
 
-    /** Makes the caller the thread's current context again. */
+    /**
+     * Makes the caller the thread's current context again. Finding the cell afresh measures a tenth faster on real
+     * programs than carrying it in the token, where the store's address would wait for the row.
+     */
     @ForceInline
     @Hidden
-    public static void exit(long token) {
-        if (token >= 0) {
-            UNSAFE.putInt(null, CELLS + CELL_ROW + (token >>> 32), (int) token);
+    public static void exit(int token) {
+        long thread = UNSAFE.getLong(Thread.currentThread(), THREAD_ID);
+        long cell = CELLS + ((thread & CELL_MASK) << CELL_SHIFT);
+        if (token < 0) {
+            exitSlowly(thread, token);
+        } else if (UNSAFE.getLong(null, cell + CELL_THREAD) == thread) {
+            UNSAFE.putInt(null, cell + CELL_ROW, token);
         } else {
-            exitTimed(token);
+            // A call site of its own: few programs get here, so the JIT leaves it out.
+            exitSlowly(thread, token);
         }
+    }
+
+    /** Makes the method that got {@code token} the current context again, after it caught an exception. */
+    @DontInline
+    @Hidden
+    public static void resume(int token, int method) {
+        resumeSlowly(UNSAFE.getLong(Thread.currentThread(), THREAD_ID), token, method);
     }
 
     @DontInline
     @Hidden
-    public static long enterTimed(int method) {
+    public static int enterTimed(int method) {
         Thread thread = Thread.currentThread();
         return enterSlowly(thread, UNSAFE.getLong(thread, THREAD_ID), method, true);
     }
 
     @DontInline
     @Hidden
-    private static long enterUncached(int method) {
+    private static int enterUncached(int method) {
         Thread thread = Thread.currentThread();
         return enterSlowly(thread, UNSAFE.getLong(thread, THREAD_ID), method, false);
     }
@@ -127,15 +147,14 @@ public final class Probes {
         COLUMNS[method >> PAGE_SHIFT][method & (PAGE_SIZE - 1)] = (char) column;
     }
 
-    /** Makes the method that got {@code token} the current context again, after it caught an exception. */
     @Hidden
-    public static native void resume(long token, int method);
+    private static native int enterSlowly(Thread thread, long threadId, int method, boolean timed);
 
     @Hidden
-    private static native long enterSlowly(Thread thread, long threadId, int method, boolean timed);
+    private static native void exitSlowly(long threadId, int token);
 
     @Hidden
-    private static native void exitTimed(long token);
+    private static native void resumeSlowly(long threadId, int token, int method);
 
     private static native long link();
 }

@@ -14,25 +14,24 @@ use crate::os::SparseArray;
 
 /// `Probes.CELL_MASK + 1`.
 const DIRECT: u32 = 1 << 16;
-pub const SCRATCH: u32 = DIRECT;
 /// With the direct cells, the most threads that can be profiled at once.
 pub const TOTAL: u32 = 1 << 22;
 const NOBODY: i64 = -1;
 
-/// `Probes.java` knows the offsets of the first three fields.
+/// `Probes.java` knows the offsets of the first four fields.
 #[repr(C, align(64))]
 pub struct Cell {
-    /// The id of the thread whose inline probes may use this cell.
-    owner: AtomicI64,
+    /// The id of the thread whose inline probes may use the edge cache.
+    connected: AtomicI64,
     /// The address of its edge cache.
     table: AtomicI64,
+    /// The id of the thread that has claimed the cell.
+    thread: AtomicI64,
     /// The current context. Only the thread itself writes it.
     pub row: AtomicU32,
     pub lane: AtomicU32,
     /// Which of the lane's stacks is the thread's.
     pub stack: AtomicU32,
-    /// The id of the thread that has claimed the cell, or 0.
-    thread: AtomicI64,
 }
 
 #[derive(Default)]
@@ -52,7 +51,8 @@ pub fn reserve() -> std::io::Result<()> {
     if CELLS.get().is_none() {
         let all: SparseArray<Cell> = SparseArray::low(TOTAL as usize)?;
         // A thread's id is 0 while its constructor runs, and must not match a cell that is still all zeros.
-        all[0].owner.store(NOBODY, Relaxed);
+        all[0].connected.store(NOBODY, Relaxed);
+        all[0].thread.store(NOBODY, Relaxed);
         CELLS.get_or_init(|| Cells { all, spares: Mutex::default() });
     }
     Ok(())
@@ -87,11 +87,12 @@ pub fn find(thread: i64) -> Option<u32> {
 
 /// `None` if all are taken.
 pub fn claim(thread: i64) -> Option<u32> {
-    if get(direct(thread)).thread.compare_exchange(0, thread, Acquire, Relaxed).is_ok() {
+    let if_free = |holder| (holder <= 0).then_some(thread);
+    if get(direct(thread)).thread.fetch_update(Acquire, Relaxed, if_free).is_ok() {
         return Some(direct(thread));
     }
     let mut spares = cells().spares.lock();
-    let unused = SCRATCH + 1 + spares.by_thread.len() as u32;
+    let unused = DIRECT + spares.by_thread.len() as u32;
     let index = spares.free.pop().or((unused < TOTAL).then_some(unused))?;
     spares.by_thread.insert(thread, index);
     get(index).thread.store(thread, Relaxed);
@@ -101,8 +102,8 @@ pub fn claim(thread: i64) -> Option<u32> {
 pub fn release(index: u32) {
     let cell = get(index);
     cell.disconnect();
-    let thread = cell.thread.swap(0, Release);
-    if index > SCRATCH {
+    let thread = cell.thread.swap(NOBODY, Release);
+    if index >= DIRECT {
         let mut spares = cells().spares.lock();
         spares.by_thread.remove(&thread);
         spares.free.push(index);
@@ -111,31 +112,31 @@ pub fn release(index: u32) {
 
 impl Cell {
     pub fn disconnect(&self) {
-        self.owner.store(NOBODY, Relaxed);
+        self.connected.store(NOBODY, Relaxed);
     }
 
     /// Lets the thread's inline probes use the edge cache at this address. Only the thread itself may call it.
     pub fn connect(&self, table: i64) {
         self.table.store(table, Relaxed);
-        self.owner.store(self.thread.load(Relaxed), Relaxed);
+        self.connected.store(self.thread.load(Relaxed), Relaxed);
     }
 }
 
 /// Sends all of the calling thread's probes to the slow path, until it is dropped.
 pub struct Suspension {
     cell: &'static Cell,
-    owner: i64,
+    connected: i64,
 }
 
 impl Suspension {
     pub fn of_thread(thread: i64) -> Option<Suspension> {
         let cell = get(find(thread)?);
-        Some(Suspension { cell, owner: cell.owner.swap(NOBODY, Relaxed) })
+        Some(Suspension { cell, connected: cell.connected.swap(NOBODY, Relaxed) })
     }
 }
 
 impl Drop for Suspension {
     fn drop(&mut self) {
-        self.cell.owner.store(self.owner, Relaxed);
+        self.cell.connected.store(self.connected, Relaxed);
     }
 }

@@ -21,6 +21,8 @@ const COLUMNS: u32 = 1 << 16;
 const STARTS: u32 = 1 << 20;
 /// In bytes, as rows are.
 const FIRST_EMPTY_ROW: u32 = (STARTS + COLUMNS) * ENTRY_BYTES;
+/// Names the root in every table.
+pub const ROOT_ROW: u32 = FIRST_EMPTY_ROW + super::tree::ROOT;
 const MOST_NODES: u32 = 1 << 25;
 const NONE: u32 = u32::MAX;
 

@@ -40,14 +40,7 @@ pub struct Lane {
 
 pub enum Entered {
     /// `column` is for the probes, if the method has just proved hot.
-    Timed {
-        depth: u32,
-        column: Option<u16>,
-    },
-    Untimed {
-        caller_row: u32,
-        column: Option<u16>,
-    },
+    Done { token: i32, column: Option<u16> },
     /// Nothing was done: the current context is this constructor's, which may have thrown unseen.
     ConfirmCaller(MethodId),
 }
@@ -144,7 +137,7 @@ impl Lane {
         if self.flow.is_full() {
             self.send_flow();
         }
-        Entered::Timed { depth, column }
+        Entered::Done { token: !depth.cast_signed(), column }
     }
 
     fn enter_untimed(&mut self, cell: &Cell, caller: NodeId, method: MethodId, step: Step) -> Entered {
@@ -157,7 +150,7 @@ impl Lane {
             self.note_miss(cell, caller, column, step);
         }
         self.set_context(cell, if is_trivial { caller } else { step.context });
-        Entered::Untimed { caller_row: self.cache.row(caller), column: news }
+        Entered::Done { token: self.cache.row(caller).cast_signed(), column: news }
     }
 
     fn note_miss(&mut self, cell: &Cell, caller: NodeId, column: u16, step: Step) {

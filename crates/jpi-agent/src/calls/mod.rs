@@ -1,7 +1,7 @@
 //! The call-graph profiler (`CGProf`). This file is the probes' slow path; ARCHITECTURE.md explains the whole.
 //!
-//! A probe's token is the offset of the thread's [`Cell`] in its upper half. Its lower half is the caller's row, which
-//! the exit probe stores back; or, with the sign bit set, the depth of a timed frame, which [`exit`] closes.
+//! An entry probe gives its method a token: the caller's row, which the exit probe stores back; or, if negative, the
+//! complement of a timed frame's depth, which [`exit`] closes.
 
 mod cells;
 mod edge_cache;
@@ -9,12 +9,15 @@ mod flow;
 mod heat;
 mod lane;
 mod lanes;
+mod probe_cost;
 mod profiler;
 mod self_time;
 mod snapshot;
 mod stack;
 mod ticker;
 mod tree;
+
+use std::sync::atomic::Ordering::Relaxed;
 
 pub use cells::{Cell, Suspension, address as cells_address, reserve as reserve_cells};
 pub use edge_cache::Entry;
@@ -27,34 +30,21 @@ use crate::jvm::{Jni, Object};
 use crate::kernel::symbols::{self, MethodId};
 use crate::kernel::{muting, probes};
 
-/// The token of a call that is not recorded. Its exit writes to a cell that nobody reads.
-pub const IGNORED: i64 = token(cells::SCRATCH, 0);
+/// The token of a call that is not recorded: a timed frame deeper than any stack.
+const IGNORED: i32 = i32::MIN;
 
-const fn token(cell: u32, low: u32) -> i64 {
-    (cell as i64 * size_of::<Cell>() as i64) << 32 | low as i64
-}
-
-fn cell_of(token: i64) -> u32 {
-    ((token & i64::MAX) >> 32) as u32 / size_of::<Cell>() as u32
-}
-
-pub fn enter(jni: Jni<'_>, thread: Object<'_>, thread_id: i64, method: MethodId, timed: bool) -> i64 {
-    if muting::is_muted() {
-        return IGNORED;
-    }
-    let Some(index) = cells::find(thread_id).or_else(|| lanes::admit(jni, thread, thread_id)) else { return IGNORED };
-    let cell = cells::get(index);
+pub fn enter(jni: Jni<'_>, thread: Object<'_>, thread_id: i64, method: MethodId, timed: bool) -> i32 {
+    let is_muted = muting::is_muted();
+    let known = cells::find(thread_id);
+    let cell = if is_muted { None } else { known.or_else(|| lanes::admit(jni, thread, thread_id)) };
+    let Some(cell) = cell.map(cells::get) else { return ignored(thread_id, timed) };
     let mut is_caller_confirmed = false;
     loop {
         let entered = lanes::lock(cell).enter(cell, method, timed, is_caller_confirmed);
         match entered {
-            Entered::Timed { depth, column } => {
+            Entered::Done { token, column } => {
                 column.inspect(|&column| probes::set_column(jni, method, column));
-                return token(index, depth) | i64::MIN;
-            }
-            Entered::Untimed { caller_row, column } => {
-                column.inspect(|&column| probes::set_column(jni, method, column));
-                return token(index, caller_row);
+                return token;
             }
             Entered::ConfirmCaller(constructor) => {
                 is_caller_confirmed = is_running(jni, constructor) || !lanes::lock(cell).abandon_constructor(cell);
@@ -63,20 +53,27 @@ pub fn enter(jni: Jni<'_>, thread: Object<'_>, thread_id: i64, method: MethodId,
     }
 }
 
-pub fn exit(jni: Jni<'_>, token: i64) {
-    let cell = cells::get(cell_of(token));
-    let turned_hot = lanes::lock(cell).exit(cell, token as u32);
+/// A token whose exit changes nothing.
+pub fn ignored(thread_id: i64, timed: bool) -> i32 {
+    let row = cells::find(thread_id).map_or(edge_cache::ROOT_ROW, |cell| cells::get(cell).row.load(Relaxed));
+    if timed { IGNORED } else { row.cast_signed() }
+}
+
+pub fn exit(jni: Jni<'_>, thread_id: i64, token: i32) {
+    let Some(cell) = cells::find(thread_id).map(cells::get) else { return };
+    if token >= 0 {
+        return cell.row.store(token.cast_unsigned(), Relaxed);
+    }
+    let turned_hot = lanes::lock(cell).exit(cell, !token as u32);
     if let Some((method, column)) = turned_hot {
         probes::set_column(jni, method, column);
     }
 }
 
-pub fn resume(token: i64, method: MethodId) {
-    if token != IGNORED {
-        let cell = cells::get(cell_of(token));
-        let mut lane = lanes::lock(cell);
-        if token < 0 { lane.resume_timed(cell, token as u32) } else { lane.resume_hot(cell, token as u32, method) }
-    }
+pub fn resume(thread_id: i64, token: i32, method: MethodId) {
+    let Some(cell) = cells::find(thread_id).map(cells::get).filter(|_| !muting::is_muted()) else { return };
+    let mut lane = lanes::lock(cell);
+    if token < 0 { lane.resume_timed(cell, !token as u32) } else { lane.resume_hot(cell, token as u32, method) }
 }
 
 /// Whether a constructor is on the real stack, below the method being entered. If in doubt, it is.

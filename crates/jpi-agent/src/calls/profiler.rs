@@ -33,6 +33,10 @@ impl Recording {
     pub fn is_adaptive(&self) -> bool {
         !self.options.exec_details && !self.options.exact_timing
     }
+
+    pub fn times_every_call(&self, method: MethodId) -> bool {
+        !self.is_adaptive() || symbols::method(method).heat.column().is_none()
+    }
 }
 
 pub struct CallProfiler(Arc<Recording>);
@@ -65,10 +69,10 @@ impl CallProfiler {
     /// Folding leaves total times short. For a method that was always timed, the true figure is known.
     fn send_method_totals(&self) {
         let totals = std::mem::take(&mut *self.0.method_totals.lock());
-        let is_adaptive = self.0.is_adaptive();
+        let recording = self.0.clone();
         self.0.output.send(move |trace| {
             for (method, total_ns) in totals {
-                if trace.knows_method(method) && !(is_adaptive && symbols::method(method).heat.column().is_some()) {
+                if trace.knows_method(method) && recording.times_every_call(method) {
                     trace.event(MethodTotal { method: method.cast_signed(), total_ns });
                 }
             }

@@ -3,9 +3,14 @@
 use super::tree::{FOLD, NodeId, Tree};
 use crate::kernel::symbols;
 
-/// Each node's self time. `untimed_calls` is by node too.
-pub fn of_each_node(tree: &Tree, untimed_calls: &[i64]) -> Vec<i64> {
+/// The probes of fewer are not worth correcting for.
+const MANY_TRIVIAL_CALLS: i64 = 1000;
+
+/// Each node's self time. Both slices are by node too.
+pub fn of_each_node(tree: &Tree, untimed_calls: &[i64], estimated: &[bool]) -> Vec<i64> {
     let mut self_ns = blend(tree);
+    shrink_folded_to_fit(tree, &mut self_ns);
+    super::probe_cost::subtract(tree, untimed_calls, estimated, &mut self_ns);
     share_out_folded(tree, untimed_calls, &mut self_ns);
     self_ns
 }
@@ -30,6 +35,15 @@ fn blend(tree: &Tree) -> Vec<i64> {
         self_ns.max(0)
     });
     self_ns.collect()
+}
+
+/// A tick that went to a folded call is not below the call that it was taken from. So all folded time shrinks together.
+fn shrink_folded_to_fit(tree: &Tree, self_ns: &mut [i64]) {
+    let measured: i64 = (0..).zip(&tree.nodes).map(|(id, node)| tree.timing(id).own_ns + node.sampled_ns).sum();
+    let excess = (self_ns.iter().sum::<i64>() - measured).max(0);
+    let folded = || (0..tree.nodes.len()).filter(|&id| tree.nodes[id].is_folded);
+    let scale = (1.0 - excess as f64 / folded().map(|id| self_ns[id]).sum::<i64>().max(1) as f64).max(0.0);
+    folded().for_each(|id| self_ns[id] = (self_ns[id] as f64 * scale) as i64);
 }
 
 /// Folded time is measured by method, but Eclipse keeps only time that comes with calls. So each of a method's callers
@@ -57,7 +71,9 @@ fn share_out_folded(tree: &Tree, untimed_calls: &[i64], self_ns: &mut [i64]) {
 pub fn are_estimated(tree: &Tree, untimed_calls: &[i64]) -> Vec<bool> {
     let mut estimated = vec![false; tree.nodes.len()];
     for (id, node) in tree.nodes.iter().enumerate().skip(1) {
-        if !symbols::method(node.method).identity.is_trivial {
+        if symbols::method(node.method).identity.is_trivial {
+            estimated[node.parent as usize] |= untimed_calls[id] >= MANY_TRIVIAL_CALLS;
+        } else {
             let is_sampled = untimed_calls[id] != 0 || node.sampled_ns != 0;
             estimated[id] |= is_sampled || node.is_folded || tree.timing(id as NodeId).folded_ns != 0;
             estimated[node.parent as usize] |= is_sampled;

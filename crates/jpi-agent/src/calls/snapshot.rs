@@ -60,8 +60,8 @@ pub fn send(lane: &mut Lane, occasion: Occasion) {
     let untimed_calls = read(lane);
     let running = if occasion == Occasion::Last { FxHashSet::default() } else { running_contexts(lane) };
     let Lane { tree, held, .. } = lane;
-    let self_ns = self_time::of_each_node(tree, &untimed_calls);
     let estimated = self_time::are_estimated(tree, &untimed_calls);
+    let self_ns = self_time::of_each_node(tree, &untimed_calls, &estimated);
     let calls = |id: NodeId| untimed_calls[id as usize] + tree.timing(id).calls;
     let has_news = |id| calls(id) != 0 || self_ns[id as usize] != 0 || tree.timing(id).folded_ns != 0;
     let children = Children::of(tree, |id| has_news(id) || held.contains_key(&id));
@@ -91,14 +91,17 @@ pub fn send(lane: &mut Lane, occasion: Occasion) {
             let (shown, kept) = new.split(held.remove(&id).unwrap_or_default(), running.contains(&id));
             held.extend((kept != Held::default()).then_some((id, kept)));
             recording.has_folded.fetch_or(id == FOLD, Relaxed);
+            // A hot method's few timed calls were its first and slowest, and would mislead.
+            let (min_ns, max_ns) =
+                if recording.times_every_call(method) { (timing.min_ns, timing.max_ns) } else { (0, 0) };
             WalkStep::Down(AgMethodEntry {
                 method: method.cast_signed(),
                 count: shown.calls,
                 base_ns: shown.self_ns,
                 held_calls: new.calls - shown.calls,
                 held_ns: new.self_ns - shown.self_ns,
-                min_ns: timing.min_ns,
-                max_ns: timing.max_ns,
+                min_ns,
+                max_ns,
                 cpu_ns: timing.cpu_ns.max(0),
                 folded_ns: timing.folded_ns,
                 estimated: estimated[id as usize],

@@ -10,9 +10,9 @@ use crate::calls;
 
 fn register(jni: Jni<'_>, probes: Class<'_>) -> Result<()> {
     let natives = [
-        (jni_str!("enterSlowly"), jni_str!("(Ljava/lang/Thread;JIZ)J"), enter_slowly as *mut c_void),
-        (jni_str!("exitTimed"), jni_str!("(J)V"), exit_timed as *mut c_void),
-        (jni_str!("resume"), jni_str!("(JI)V"), resume as *mut c_void),
+        (jni_str!("enterSlowly"), jni_str!("(Ljava/lang/Thread;JIZ)I"), enter_slowly as *mut c_void),
+        (jni_str!("exitSlowly"), jni_str!("(JI)V"), exit_slowly as *mut c_void),
+        (jni_str!("resumeSlowly"), jni_str!("(JII)V"), resume_slowly as *mut c_void),
     ];
     // SAFETY: each function below takes an environment, a class and then what its descriptor says.
     jni.with_env(|env| unsafe {
@@ -37,17 +37,18 @@ unsafe extern "system" fn enter_slowly(
     thread_id: jlong,
     method: jint,
     timed: jboolean,
-) -> jlong {
+) -> jint {
     // SAFETY: a native method gets this thread's environment, and references that last until it returns.
-    let (jni, Some(thread)) = (unsafe { (Jni::new(env), Object::new(thread)) }) else { return calls::IGNORED };
-    contain(calls::IGNORED, || calls::enter(jni, thread, thread_id, method.cast_unsigned(), timed != 0))
+    let (jni, thread) = unsafe { (Jni::new(env), Object::new(thread)) };
+    let token = contain(None, || Some(calls::enter(jni, thread?, thread_id, method.cast_unsigned(), timed != 0)));
+    token.unwrap_or_else(|| calls::ignored(thread_id, timed != 0))
 }
 
-unsafe extern "system" fn exit_timed(env: *mut JNIEnv, _: jobject, token: jlong) {
+unsafe extern "system" fn exit_slowly(env: *mut JNIEnv, _: jobject, thread_id: jlong, token: jint) {
     // SAFETY: a native method gets this thread's environment.
-    contain((), || calls::exit(unsafe { Jni::new(env) }, token));
+    contain((), || calls::exit(unsafe { Jni::new(env) }, thread_id, token));
 }
 
-extern "system" fn resume(_: *mut JNIEnv, _: jobject, token: jlong, method: jint) {
-    contain((), || calls::resume(token, method.cast_unsigned()));
+extern "system" fn resume_slowly(_: *mut JNIEnv, _: jobject, thread_id: jlong, token: jint, method: jint) {
+    contain((), || calls::resume(thread_id, token, method.cast_unsigned()));
 }

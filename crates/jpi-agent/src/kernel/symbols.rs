@@ -3,7 +3,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use jpi_instrument::calls::{is_trivial, may_exit_unseen};
+use jpi_instrument::calls::{is_trivial, may_exit_unseen, only_computes};
 use jpi_instrument::{Body, ClassFile, Error, access, text};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -34,6 +34,8 @@ pub struct Identity {
     pub is_synchronized: bool,
     /// See [`is_trivial`].
     pub is_trivial: bool,
+    /// See [`only_computes`].
+    pub only_computes: bool,
     /// See [`may_exit_unseen`].
     pub may_exit_unseen: bool,
 }
@@ -94,6 +96,7 @@ pub fn method_id(class_id: ClassId, class: &ClassFile<'_>, body: &Body) -> Resul
         is_static: member.access & access::STATIC != 0,
         is_synchronized: member.access & access::SYNCHRONIZED != 0,
         is_trivial: is_trivial(class, body),
+        only_computes: only_computes(body),
         may_exit_unseen: may_exit_unseen(class, body),
     };
     let lines = || body.lines.iter().map(|&(_, line)| line);

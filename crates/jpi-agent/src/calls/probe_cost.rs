@@ -1,0 +1,85 @@
+//! Takes the inline probes' own time out of the profile.
+//!
+//! A probe's time shows up half in its method and half in the caller. But a processor runs a probe's loads and stores
+//! beside a method's arithmetic, so a method that only computes hides its probes, once it takes longer than they do;
+//! what shows up in the caller is then the method's own time. Methods are corrected as a whole, since most single
+//! contexts have too few samples.
+
+use std::hint::black_box;
+use std::sync::LazyLock;
+use std::time::Instant;
+
+use rustc_hash::FxHashMap;
+
+use super::tree::{ROOT, Tree};
+use crate::kernel::symbols::{self, Identity, MethodId};
+
+/// An inline entry and exit are some 22 instructions, which the widest processors run in four cycles. That is also how
+/// long one turn of this loop takes: a multiplication and an addition, each waiting for the other. On a narrower
+/// processor the probes cost more, and too little is subtracted rather than too much.
+static PROBES_NS: LazyLock<f64> = LazyLock::new(|| {
+    const TURNS: u32 = 4000;
+    let round = || {
+        let start = Instant::now();
+        black_box((0..TURNS).fold(black_box(3u64), |value, _| value.wrapping_mul(value).wrapping_add(7)));
+        start.elapsed().as_nanos() as f64 / f64::from(TURNS)
+    };
+    (0..8).map(|_| round()).fold(f64::MAX, f64::min)
+});
+
+/// The cost is a model, so it may not explain away all of a method's time.
+const MOST_OVERHEAD: f64 = 0.8;
+
+#[derive(Default)]
+struct Account {
+    /// In the contexts that may be corrected.
+    self_ns: f64,
+    calls: f64,
+    /// The callees' probes that show up in this method.
+    for_callees_ns: f64,
+    /// This method's probes that were found in its callers.
+    in_callers_ns: f64,
+}
+
+impl Account {
+    fn callees_share(&self) -> f64 {
+        self.for_callees_ns.min(self.self_ns * MOST_OVERHEAD)
+    }
+}
+
+/// Corrects the self time of the nodes whose time is estimated. All three slices are by node.
+pub fn subtract(tree: &Tree, untimed_calls: &[i64], estimated: &[bool], self_ns: &mut [i64]) {
+    if untimed_calls.iter().any(|&calls| calls != 0) {
+        subtract_at(*PROBES_NS, tree, untimed_calls, estimated, self_ns);
+    }
+}
+
+fn subtract_at(probes_ns: f64, tree: &Tree, untimed_calls: &[i64], estimated: &[bool], self_ns: &mut [i64]) {
+    let corrected = || tree.nodes.iter().enumerate().skip(1).filter(|&(id, _)| estimated[id]);
+    let edges = || {
+        let called = tree.nodes.iter().zip(untimed_calls).filter(|&(node, &calls)| calls != 0 && node.parent != ROOT);
+        let is_hidden = |callee: &Identity| callee.is_trivial && callee.only_computes;
+        let shown = called.filter(|(node, _)| !is_hidden(&symbols::method(node.method).identity));
+        shown.map(|(node, &calls)| (tree.node(node.parent).method, node.method, calls as f64))
+    };
+    let mut accounts = FxHashMap::<MethodId, Account>::default();
+    corrected().for_each(|(id, node)| accounts.entry(node.method).or_default().self_ns += self_ns[id] as f64);
+    for (caller, callee, calls) in edges() {
+        accounts.entry(caller).or_default().for_callees_ns += calls * probes_ns / 2.0;
+        accounts.entry(callee).or_default().calls += calls;
+    }
+    for (caller, callee, calls) in edges() {
+        let found = accounts[&caller].callees_share() / accounts[&caller].for_callees_ns;
+        accounts.entry(callee).or_default().in_callers_ns += found * calls * probes_ns / 2.0;
+    }
+    for (id, node) in corrected() {
+        let account = &accounts[&node.method];
+        let measured_ns = account.self_ns - account.callees_share() + account.in_callers_ns;
+        let mut overhead_ns = account.calls * probes_ns;
+        if symbols::method(node.method).identity.only_computes {
+            overhead_ns = (2.0 * overhead_ns - measured_ns).clamp(0.0, overhead_ns);
+        }
+        let scale = (measured_ns - overhead_ns.min(measured_ns * MOST_OVERHEAD)) / account.self_ns.max(1.0);
+        self_ns[id] = (self_ns[id] as f64 * scale) as i64;
+    }
+}
