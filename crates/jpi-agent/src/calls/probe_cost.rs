@@ -59,7 +59,7 @@ fn subtract_at(probes_ns: f64, tree: &Tree, untimed_calls: &[i64], estimated: &[
     let edges = || {
         let called = tree.nodes.iter().zip(untimed_calls).filter(|&(node, &calls)| calls != 0 && node.parent != ROOT);
         let is_hidden = |callee: &Identity| callee.is_trivial && callee.only_computes;
-        let shown = called.filter(|(node, _)| !is_hidden(&symbols::method(node.method).identity));
+        let shown = called.filter(move |(node, _)| !is_hidden(&symbols::method(node.method).identity));
         shown.map(|(node, &calls)| (tree.node(node.parent).method, node.method, calls as f64))
     };
     let mut accounts = FxHashMap::<MethodId, Account>::default();
