@@ -1,0 +1,33 @@
+//! What jpi costs the programs that it profiles, beside the bare programs and its peers. It prints Markdown tables.
+//!
+//! `cargo bench -p jpi-cli --bench overhead -- [SECTION...]` runs the named sections, or all. It needs the JDKs and
+//! packages that `.ci/setup` installs, and an otherwise idle machine.
+
+mod accuracy;
+mod calls;
+mod harness;
+
+use harness::Bench;
+
+type Section = fn(&Bench);
+
+const SECTIONS: &[(&str, Section)] = &[
+    ("calls", calls::beside_jfr),
+    ("older-jdks", calls::on_older_jdks),
+    ("threads", calls::on_two_threads),
+    ("every-call", calls::every_call),
+    ("start-up", calls::start_up),
+    ("memory", calls::memory),
+    ("accuracy", accuracy::shares),
+];
+
+fn main() {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let names: Vec<&str> = SECTIONS.iter().map(|&(name, _)| name).collect();
+    assert!(wanted.iter().all(|name| names.contains(&name.as_str())), "the sections are {names:?}");
+    let bench = Bench::new();
+    for (name, section) in SECTIONS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name)) {
+        println!("\n## {name}\n");
+        section(&bench);
+    }
+}
