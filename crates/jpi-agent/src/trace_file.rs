@@ -1,23 +1,37 @@
-//! A trace on disk. It is well-formed after every write, and replaces an earlier trace only once the program has started.
+//! A trace on disk. Whenever the process is killed, the file is well-formed and nearly up to date.
+//!
+//! Events are added to a working file, which has no name until the program has started, so a run that fails to start
+//! leaves an earlier trace alone. Running totals would make it grow without end, so they are not added: each checkpoint
+//! publishes a copy of the working file with the latest totals as its tail.
 
 use std::fs::{File, TryLockError};
-use std::io::{self, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::TempPath;
 use tptp_protocol::trace::{Encoder, Format};
 
-use crate::kernel::{self, Sink};
+use crate::kernel::{self, Checkpoint, Sink};
 use crate::say;
+
+/// A longer working file is too slow to copy. It grows anyway, so totals are then added to it.
+const LONGEST_COPIED: u64 = 8 << 20;
 
 pub struct TraceFile {
     path: PathBuf,
     format: Format,
-    file: File,
-    /// Where the file is until it takes the place of an earlier trace.
-    provisional: Option<TempPath>,
-    /// The length of the events written so far. `None` for a pipe or a device, which cannot be rewound.
+    working: File,
+    /// The length of the events in the working file. `None` for a pipe or a device, which cannot be rewound.
     len: Option<u64>,
+    tail: Option<File>,
+    shown: Shown,
+}
+
+/// What the path leads to.
+enum Shown {
+    Earlier,
+    Working,
+    /// The file is kept open for its lock.
+    Copy(#[expect(dead_code)] File),
 }
 
 impl TraceFile {
@@ -27,43 +41,73 @@ impl TraceFile {
         let name = path.file_name().unwrap_or_default().to_string_lossy().replace("%p", &pid);
         let path = std::path::absolute(path.with_file_name(name))?;
         if path.metadata().is_ok_and(|earlier| !earlier.is_file()) {
-            let file = File::options().write(true).open(&path)?;
-            return Ok(TraceFile { path, format, file, provisional: None, len: None });
+            let working = File::options().write(true).open(&path)?;
+            return Ok(TraceFile { path, format, working, len: None, tail: None, shown: Shown::Working });
         }
         let mut path = path.canonicalize().unwrap_or(path);
         // A JVM that inherited our options must not take the file of the one that is still writing it.
         if File::open(&path).is_ok_and(|earlier| matches!(earlier.try_lock(), Err(TryLockError::WouldBlock))) {
             path.set_extension(format!("{pid}.{}", format.extension()));
         }
-        let folder = path.parent().unwrap_or(&path);
-        let created = tempfile::Builder::new().prefix(".jpi-").tempfile_in(folder);
-        let (file, provisional) = created.map_err(|error| io::Error::from(error.kind()))?.into_parts();
-        // Without locks, as on some network file systems, only that protection is lost.
-        let _ = file.try_lock();
-        Ok(TraceFile { path, format, file, provisional: Some(provisional), len: Some(0) })
+        let working = tempfile::tempfile_in(folder(&path)).map_err(|error| io::Error::from(error.kind()))?;
+        Ok(TraceFile { path, format, working, len: Some(0), tail: None, shown: Shown::Earlier })
     }
 
-    fn take_its_place(&mut self) -> io::Result<()> {
-        self.provisional.take().map_or(Ok(()), |provisional| Ok(provisional.persist(&self.path)?))
+    fn end_bytes(&self) -> &'static [u8] {
+        Encoder::new(self.format).end_bytes()
     }
 
     fn append(&mut self, events: &[u8]) -> io::Result<()> {
-        let Some(len) = self.len else { return self.file.write_all(events) };
-        let end = Encoder::new(self.format).end_bytes();
-        self.file.seek(SeekFrom::Start(len))?;
-        if let Err(error) = self.file.write_all(events).and_then(|()| self.file.write_all(end)) {
-            self.file.set_len(len)?;
-            self.file.seek(SeekFrom::Start(len))?;
-            self.file.write_all(end)?;
+        let Some(len) = self.len else { return self.working.write_all(events) };
+        let end = self.end_bytes();
+        self.working.seek(SeekFrom::Start(len))?;
+        if let Err(error) = self.working.write_all(events).and_then(|()| self.working.write_all(end)) {
+            self.working.set_len(len)?;
+            self.working.seek(SeekFrom::Start(len))?;
+            self.working.write_all(end)?;
             return Err(error);
         }
         self.len = Some(len + events.len() as u64);
-        if kernel::program_has_started() { self.take_its_place() } else { Ok(()) }
+        if matches!(self.shown, Shown::Earlier) && kernel::program_has_started() { self.show() } else { Ok(()) }
+    }
+
+    /// Makes the path lead to all events so far, and the tail if there is one, in one step.
+    fn show(&mut self) -> io::Result<()> {
+        let tail = self.tail.take();
+        let Some(len) = self.len.filter(|_| tail.is_some() || !matches!(self.shown, Shown::Working)) else {
+            return Ok(());
+        };
+        let mut copy = tempfile::Builder::new().prefix(".jpi-").tempfile_in(folder(&self.path))?;
+        // Without locks, as on some network file systems, only the protection from other JVMs is lost.
+        let _ = copy.as_file().try_lock();
+        self.working.rewind()?;
+        io::copy(&mut (&self.working).take(len), copy.as_file_mut())?;
+        if let Some(mut tail) = tail.as_ref() {
+            tail.rewind()?;
+            io::copy(&mut tail, copy.as_file_mut())?;
+        }
+        copy.write_all(self.end_bytes())?;
+        let copy = copy.persist(&self.path)?;
+        if tail.is_some() {
+            self.shown = Shown::Copy(copy);
+        } else {
+            (self.working, self.shown) = (copy, Shown::Working);
+        }
+        Ok(())
+    }
+
+    fn append_to_tail(&mut self, events: &[u8]) -> io::Result<()> {
+        let mut tail = self.tail.take().map_or_else(|| tempfile::tempfile_in(folder(&self.path)), Ok)?;
+        tail.write_all(events).map(|()| self.tail = Some(tail))
     }
 
     fn failure(&self, error: io::Error) -> io::Error {
         io::Error::new(error.kind(), format!("cannot write {}: {error}", self.path.display()))
     }
+}
+
+fn folder(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
 }
 
 impl Sink for TraceFile {
@@ -75,14 +119,27 @@ impl Sink for TraceFile {
         self.append(events).map_err(|error| self.failure(error))
     }
 
+    fn checkpoint(&self) -> Option<Checkpoint> {
+        let len = self.len.filter(|_| kernel::program_has_started())?;
+        Some(if len <= LONGEST_COPIED { Checkpoint::Tail } else { Checkpoint::Snapshot })
+    }
+
+    fn write_tail(&mut self, events: &[u8]) -> io::Result<()> {
+        self.append_to_tail(events).map_err(|error| self.failure(error))
+    }
+
+    fn publish(&mut self) -> io::Result<()> {
+        if kernel::program_has_started() { self.show().map_err(|error| self.failure(error)) } else { Ok(()) }
+    }
+
     fn finish(&mut self, end: &[u8]) -> io::Result<()> {
-        let outcome = match self.len {
-            None => self.file.write_all(end),
-            Some(_) if self.provisional.is_some() && self.path.exists() => {
+        let outcome = match (self.len, &self.shown) {
+            (None, _) => self.working.write_all(end),
+            (_, Shown::Earlier) if self.path.exists() => {
                 say(format_args!("the program did not start, so {} is left as it was", self.path.display()));
                 Ok(())
             }
-            Some(_) => self.take_its_place(),
+            _ => self.show(),
         };
         outcome.map_err(|error| self.failure(error))
     }

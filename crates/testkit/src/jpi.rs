@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use crate::{Jdk, jdks, skip};
 
 /// Far more than any test needs: it is there to turn a hang into a failure.
-const PATIENCE: Duration = Duration::from_secs(240);
+const PATIENCE: Duration = Duration::from_secs(150);
 
 /// Compiled Java programs.
 pub struct Fixtures {

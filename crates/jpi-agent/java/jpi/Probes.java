@@ -138,9 +138,9 @@ public final class Probes {
         return enterSlowly(thread, UNSAFE.getLong(thread, THREAD_ID), method, false);
     }
 
-    /** Called by the agent when a method proves hot. */
+    /** Called by the agent, from one thread at a time, when a method proves hot. */
     @Hidden
-    private static synchronized void setColumn(int method, int column) {
+    private static void setColumn(int method, int column) {
         if (COLUMNS[method >> PAGE_SHIFT] == null) {
             COLUMNS[method >> PAGE_SHIFT] = new char[PAGE_SIZE];
         }

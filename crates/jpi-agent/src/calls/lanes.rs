@@ -6,7 +6,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::{Mutex, MutexGuard, RwLock};
 
 use super::lane::Lane;
 use super::profiler::Recording;
@@ -38,6 +38,10 @@ struct Pool {
     recording: Option<Arc<Recording>>,
     is_paused: bool,
 }
+
+/// Whoever sends a snapshot shares this, and a checkpoint holds it alone, or it would miss those calls or count them
+/// twice. Taken first of all.
+pub static SNAPSHOTS: RwLock<()> = RwLock::new(());
 
 /// Taken before any lane's lock, never after.
 static POOL: LazyLock<Mutex<Pool>> = LazyLock::new(Mutex::default);
@@ -113,6 +117,7 @@ pub fn on_thread_end(thread: &Thread) {
     let Some(index) = cells::find(thread.java_id) else { return };
     let cell = cells::get(index);
     let (lane_index, stack) = (cell.lane.load(Relaxed) as usize, cell.stack.load(Relaxed) as usize);
+    let _no_checkpoint = (!thread.is_virtual).then(|| SNAPSHOTS.read());
     let mut lane = lock(cell);
     lane.abandon_frames(stack, 0);
     lane.stacks.remove(stack);

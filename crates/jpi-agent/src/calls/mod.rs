@@ -16,6 +16,7 @@ mod snapshot;
 mod stack;
 mod ticker;
 mod tree;
+mod unseen_exit;
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -27,7 +28,7 @@ pub use profiler::CallProfiler;
 
 use self::lane::Entered;
 use crate::jvm::{Jni, Object};
-use crate::kernel::symbols::{self, MethodId};
+use crate::kernel::symbols::MethodId;
 use crate::kernel::{muting, probes};
 
 /// The token of a call that is not recorded: a timed frame deeper than any stack.
@@ -47,7 +48,7 @@ pub fn enter(jni: Jni<'_>, thread: Object<'_>, thread_id: i64, method: MethodId,
                 return token;
             }
             Entered::ConfirmCaller(constructor) => {
-                is_caller_confirmed = is_running(jni, constructor) || !lanes::lock(cell).abandon_constructor(cell);
+                is_caller_confirmed = unseen_exit::confirm_or_leave(jni, cell, constructor, method);
             }
         }
     }
@@ -74,27 +75,4 @@ pub fn resume(thread_id: i64, token: i32, method: MethodId) {
     let Some(cell) = cells::find(thread_id).map(cells::get).filter(|_| !muting::is_muted()) else { return };
     let mut lane = lanes::lock(cell);
     if token < 0 { lane.resume_timed(cell, !token as u32) } else { lane.resume_hot(cell, token as u32, method) }
-}
-
-/// Whether a constructor is on the real stack, below the method being entered. If in doubt, it is.
-fn is_running(jni: Jni<'_>, constructor: MethodId) -> bool {
-    let class = &*symbols::class(symbols::method(constructor).identity.class).name;
-    let is_of = |method, class: &str| jni.declaring_class_name(method).is_ok_and(|name| name == class);
-    // Nearly always it is the direct caller, so a short look comes first.
-    for most in [6, 1024] {
-        let Ok(stack) = jni.stack(most) else { return true };
-        let is_probe = |name: &str| matches!(name, "enterSlowly" | "enterTimed" | "enterUncached" | "enter" | "count");
-        let named = stack.iter().map(|&method| (method, jni.method_name(method).unwrap_or_default()));
-        let mut callers = named
-            .enumerate()
-            .skip_while(|(depth, (method, name))| is_probe(name) && (*depth < 2 || is_of(*method, probes::CLASS_NAME)));
-        let _entered = callers.next();
-        if callers.any(|(_, (method, name))| name == "<init>" && is_of(method, class)) {
-            return true;
-        }
-        if stack.len() < most as usize {
-            return false;
-        }
-    }
-    true
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use jpi_instrument::calls::{Probes, add_probes};
 use jpi_instrument::{ClassFile, Patch};
@@ -15,7 +16,7 @@ use super::snapshot::{self, Occasion};
 use super::{cells, lanes, ticker};
 use crate::jvm::Jni;
 use crate::kernel::symbols::{self, MethodId};
-use crate::kernel::{Output, Profiler, clock, probes};
+use crate::kernel::{Checkpoint, Output, Profiler, TraceWriter, clock, probes};
 
 /// What all lanes share during one session.
 pub struct Recording {
@@ -39,7 +40,14 @@ impl Recording {
     }
 }
 
-pub struct CallProfiler(Arc<Recording>);
+/// Checkpoints are at least this far apart, and take at most a fortieth of the time.
+const CHECKPOINT_INTERVAL: Duration = Duration::from_millis(1500);
+const CHECKPOINT_SPACING: u32 = 40;
+
+pub struct CallProfiler {
+    recording: Arc<Recording>,
+    next_checkpoint: Mutex<Instant>,
+}
 
 impl CallProfiler {
     pub fn new(options: CallOptions, output: Output) -> std::io::Result<CallProfiler> {
@@ -56,21 +64,36 @@ impl CallProfiler {
             ticker::spawn(Arc::downgrade(&recording))?;
             recording.output.send(|trace| trace.leaves_trivial_untimed = true);
         }
-        Ok(CallProfiler(recording))
+        Ok(CallProfiler { recording, next_checkpoint: Mutex::new(Instant::now() + CHECKPOINT_INTERVAL) })
     }
 
     /// Drops what the lane counted while nothing was being recorded.
     fn restart(&self, lane: &mut Lane) {
         snapshot::discard(lane);
         let now_ns = clock::now_ns();
-        lane.stacks.iter_mut().for_each(|(_, stack)| stack.restart(now_ns, self.0.options.cpu_time));
+        lane.stacks.iter_mut().for_each(|(_, stack)| stack.restart(now_ns, self.recording.options.cpu_time));
+    }
+
+    /// Puts the totals so far where they outlive a `kill -9`.
+    fn checkpoint(&self) {
+        let started = Instant::now();
+        if started < *self.next_checkpoint.lock() {
+            return;
+        }
+        let _alone = lanes::SNAPSHOTS.write();
+        let Some(kind) = self.recording.output.ask(TraceWriter::begin_checkpoint).flatten() else { return };
+        let occasion = if kind == Checkpoint::Tail { Occasion::Provisional } else { Occasion::Interim };
+        let is_ours = |lane: &Lane| lane.recording.as_ref().is_some_and(|its| Arc::ptr_eq(its, &self.recording));
+        lanes::each().filter(|lane| is_ours(lane)).for_each(|mut lane| snapshot::send(&mut lane, occasion));
+        self.recording.output.ask(TraceWriter::end_checkpoint);
+        *self.next_checkpoint.lock() = started + CHECKPOINT_INTERVAL.max(started.elapsed() * CHECKPOINT_SPACING);
     }
 
     /// Folding leaves total times short. For a method that was always timed, the true figure is known.
     fn send_method_totals(&self) {
-        let totals = std::mem::take(&mut *self.0.method_totals.lock());
-        let recording = self.0.clone();
-        self.0.output.send(move |trace| {
+        let totals = std::mem::take(&mut *self.recording.method_totals.lock());
+        let recording = self.recording.clone();
+        self.recording.output.send(move |trace| {
             for (method, total_ns) in totals {
                 if trace.knows_method(method) && recording.times_every_call(method) {
                     trace.event(MethodTotal { method: method.cast_signed(), total_ns });
@@ -82,7 +105,7 @@ impl CallProfiler {
 
 impl Profiler for CallProfiler {
     fn probe(&self, class: &mut ClassFile<'_>, patch: &mut Patch<'_>, method: MethodId) -> jpi_instrument::Result<()> {
-        let kind = match (self.0.is_adaptive(), symbols::method(method).identity.is_trivial) {
+        let kind = match (self.recording.is_adaptive(), symbols::method(method).identity.is_trivial) {
             (true, true) => Probes::Count,
             (true, false) => Probes::Adaptive,
             (false, _) => Probes::Exact,
@@ -91,24 +114,33 @@ impl Profiler for CallProfiler {
     }
 
     fn start(&self, _: Jni<'_>) {
-        lanes::set_recording(Some(&self.0), false, |lane| self.restart(lane));
+        lanes::set_recording(Some(&self.recording), false, |lane| self.restart(lane));
     }
 
     fn snapshot(&self, _: Jni<'_>) {
+        let _no_checkpoint = lanes::SNAPSHOTS.read();
         lanes::each().for_each(|mut lane| snapshot::send(&mut lane, Occasion::Interim));
     }
 
     fn flush(&self) {
-        lanes::each().for_each(|mut lane| lane.send_flow());
+        if self.recording.options.exec_details {
+            lanes::each().for_each(|mut lane| lane.send_flow());
+        } else {
+            self.checkpoint();
+        }
     }
 
     fn set_paused(&self, _: Jni<'_>, paused: bool) {
-        lanes::set_recording(Some(&self.0), paused, |lane| {
+        let _no_checkpoint = lanes::SNAPSHOTS.read();
+        lanes::set_recording(Some(&self.recording), paused, |lane| {
             if paused { snapshot::send(lane, Occasion::Interim) } else { self.restart(lane) }
         });
+        // No checkpoint follows during a pause.
+        self.recording.output.send(TraceWriter::end_checkpoint);
     }
 
     fn stop(&self, _: Jni<'_>) {
+        let _no_checkpoint = lanes::SNAPSHOTS.read();
         lanes::set_recording(None, false, |lane| {
             // Running calls end in the trace, though their frames stay.
             for (_, stack) in &mut lane.stacks {
@@ -122,12 +154,12 @@ impl Profiler for CallProfiler {
             }
             snapshot::send(lane, Occasion::Last);
         });
-        if self.0.has_folded.load(Relaxed) {
+        if self.recording.has_folded.load(Relaxed) {
             self.send_method_totals();
         }
-        if self.0.had_too_many_threads.load(Relaxed) {
+        if self.recording.had_too_many_threads.load(Relaxed) {
             let text = format!("over {} threads were alive at once; the calls of the rest were dropped", cells::TOTAL);
-            self.0.output.send(move |trace| trace.event(Note { text }));
+            self.recording.output.send(move |trace| trace.event(Note { text }));
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashSet;
-use tptp_protocol::trace::{AgMethodEntry, AgMethodExit};
+use tptp_protocol::trace::{AgMethodEntry, AgMethodExit, Event};
 
 use super::lane::Lane;
 use super::profiler::Recording;
@@ -19,6 +19,8 @@ pub enum Occasion {
     /// More will follow.
     Interim,
     Last,
+    /// What the last snapshot would be, as a checkpoint's tail. Nothing is reset.
+    Provisional,
 }
 
 /// Eclipse drops time that comes with no call. So a running call is kept from it, with its time, until it has ended.
@@ -58,7 +60,8 @@ pub fn send(lane: &mut Lane, occasion: Occasion) {
         discard(lane);
     }
     let untimed_calls = read(lane);
-    let running = if occasion == Occasion::Last { FxHashSet::default() } else { running_contexts(lane) };
+    let running = if occasion == Occasion::Interim { running_contexts(lane) } else { FxHashSet::default() };
+    let held_before = (occasion == Occasion::Provisional).then(|| lane.held.clone());
     let Lane { tree, held, .. } = lane;
     let estimated = self_time::are_estimated(tree, &untimed_calls);
     let self_ns = self_time::of_each_node(tree, &untimed_calls, &estimated);
@@ -74,13 +77,14 @@ pub fn send(lane: &mut Lane, occasion: Occasion) {
         recording.output.send(move |trace| {
             let thread = trace.thread(&thread);
             for step in steps {
-                match step {
+                let event: Event = match step {
                     WalkStep::Down(entry) => {
                         trace.method(entry.method.cast_unsigned(), thread);
-                        trace.event(AgMethodEntry { thread, ..entry });
+                        AgMethodEntry { thread, ..entry }.into()
                     }
-                    WalkStep::Up(method) => trace.event(AgMethodExit { thread, method: method.cast_signed() }),
-                }
+                    WalkStep::Up(method) => AgMethodExit { thread, method: method.cast_signed() }.into(),
+                };
+                if occasion == Occasion::Provisional { trace.tail_event(event) } else { trace.event(event) }
             }
         });
     };
@@ -116,6 +120,9 @@ pub fn send(lane: &mut Lane, occasion: Occasion) {
     });
     if !steps.is_empty() {
         send_steps(steps);
+    }
+    if let Some(unchanged) = held_before {
+        return *held = unchanged;
     }
     tree.reset(&untimed_calls);
     add_method_totals(lane, &recording, occasion);

@@ -4,6 +4,7 @@ mod callbacks;
 mod events;
 mod java;
 mod natives;
+mod thread_names;
 mod tool;
 
 use std::marker::PhantomData;
@@ -15,7 +16,8 @@ use jvmti_bindings::sys::jvmti::{jvmtiEnv, jvmtiError};
 
 pub use events::{Here, VmEvent, subscribe};
 pub use java::{Global, with_attached_thread};
-pub use tool::{Event, ThreadNames, java_release, set_event, system_property};
+pub use thread_names::ThreadNames;
+pub use tool::{Event, RunningMethod, java_release, set_event, system_property};
 
 #[derive(Debug, thiserror::Error)]
 pub enum JvmError {

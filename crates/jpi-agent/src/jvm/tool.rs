@@ -54,13 +54,6 @@ pub fn system_property(name: &str) -> Option<String> {
     tool().get_system_property(name).ok()
 }
 
-#[derive(Clone, Default)]
-pub struct ThreadNames {
-    pub name: String,
-    pub group: String,
-    pub parent_group: String,
-}
-
 /// A method on the calling thread's stack, which keeps its class loaded.
 #[derive(Clone, Copy)]
 pub struct RunningMethod<'local>(jmethodID, PhantomData<&'local ()>);
@@ -89,20 +82,6 @@ impl<'local> Jni<'local> {
     /// The live platform threads.
     pub fn all_threads(self) -> Result<Vec<Object<'local>>> {
         Ok(self.locals(tool().get_all_threads()?)?.collect())
-    }
-
-    pub fn thread_names(self, thread: Object<'_>) -> Result<ThreadNames> {
-        self.with_frame(8, |_| {
-            // SAFETY: see the top of the file; the groups are references that the first call made.
-            let (thread, group, parent) = unsafe {
-                let thread = tool().get_thread_info(thread.raw)?;
-                let group = tool().get_thread_group_info(thread.thread_group).ok();
-                let parent = group.as_ref().and_then(|group| tool().get_thread_group_info(group.parent).ok());
-                (thread, group, parent)
-            };
-            let [group, parent_group] = [group, parent].map(|group| group.and_then(|it| it.name).unwrap_or_default());
-            Ok(ThreadNames { name: thread.name.unwrap_or_default(), group, parent_group })
-        })?
     }
 
     pub fn loaded_classes(self) -> Result<Vec<Class<'local>>> {
@@ -144,6 +123,11 @@ impl<'local> Jni<'local> {
     pub fn method_name(self, method: RunningMethod<'_>) -> Result<String> {
         // SAFETY: the method is running, so its id is valid.
         Ok(unsafe { tool().get_method_name(method.0) }?.0)
+    }
+
+    pub fn method_signature(self, method: RunningMethod<'_>) -> Result<String> {
+        // SAFETY: the method is running, so its id is valid.
+        Ok(unsafe { tool().get_method_name(method.0) }?.1)
     }
 
     pub fn declaring_class_name(self, method: RunningMethod<'_>) -> Result<String> {

@@ -23,7 +23,7 @@ use parking_lot::{Mutex, RwLock};
 use tptp_protocol::options::Settings;
 
 pub use events::on_event;
-pub use output::{Output, Sink};
+pub use output::{Checkpoint, Output, Sink};
 pub use trace_writer::TraceWriter;
 
 use self::session::Session;
@@ -133,6 +133,7 @@ pub fn reconfigure(jni: Jni<'_>, settings: Settings) -> Result<(), SessionError>
     earlier.profilers.iter().for_each(|profiler| profiler.stop(jni));
     *CURRENT.write() = Some(session.clone());
     [&earlier, &session].into_iter().for_each(|included| rewrite::retransform_included(jni, included));
+    events::subscribe(Some(&session));
     session.profilers.iter().for_each(|profiler| profiler.start(jni));
     Ok(())
 }

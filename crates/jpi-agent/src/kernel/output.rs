@@ -20,8 +20,28 @@ pub trait Sink: Send {
     fn format(&self) -> Format;
     /// Takes whole events.
     fn write(&mut self, events: &[u8]) -> io::Result<()>;
+    /// How running totals should reach this sink, in case the process is killed. `None` if they need not.
+    fn checkpoint(&self) -> Option<Checkpoint> {
+        None
+    }
+    /// Takes whole events of a [`Checkpoint::Tail`].
+    fn write_tail(&mut self, _events: &[u8]) -> io::Result<()> {
+        Ok(())
+    }
+    /// Ends a checkpoint.
+    fn publish(&mut self) -> io::Result<()> {
+        Ok(())
+    }
     /// Takes the bytes that end the trace, which may be none.
     fn finish(&mut self, end: &[u8]) -> io::Result<()>;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Checkpoint {
+    /// As events that stand at the end of the trace until the next checkpoint replaces them.
+    Tail,
+    /// As an ordinary snapshot.
+    Snapshot,
 }
 
 /// A job must not wait for a lock that a sender may hold.
@@ -44,15 +64,19 @@ impl Output {
         let _ = self.jobs.send(Box::new(job));
     }
 
+    /// As [`Self::send`], and waits for the job's answer.
+    pub fn ask<T: Send + 'static>(&self, job: impl FnOnce(&mut TraceWriter) -> T + Send + 'static) -> Option<T> {
+        let (answer, wait) = mpsc::channel();
+        self.send(move |trace| drop(answer.send(job(trace))));
+        wait.recv().ok()
+    }
+
     /// As [`Self::send`], and waits until the sink has everything up to `job`'s events.
     pub(super) fn send_and_wait(&self, job: impl FnOnce(&mut TraceWriter) + Send + 'static) {
-        let (done, wait) = mpsc::channel::<()>();
-        self.send(move |trace| {
+        self.ask(move |trace| {
             job(trace);
             trace.flush();
-            drop(done);
         });
-        let _ = wait.recv();
     }
 }
 

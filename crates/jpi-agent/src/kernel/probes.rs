@@ -53,7 +53,9 @@ pub(super) fn are_visible_to(jni: Jni<'_>, loader: Object<'_>) -> bool {
 
 /// Turns on a method's inline probes. A failure, such as a full stack, only leaves it on the slow path.
 pub fn set_column(jni: Jni<'_>, method: MethodId, column: u16) {
-    if let Some(class) = INSTALLED.get() {
+    // One at a time, since the call may make a page; and without waiting, since a probe must never block on Java code.
+    static ONE_AT_A_TIME: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
+    if let (Some(class), Some(_alone)) = (INSTALLED.get(), ONE_AT_A_TIME.try_lock()) {
         let arguments = [method.cast_signed(), column.into()];
         let _ = jni.call_static(class.get(), jni_str!("setColumn"), &jni_sig!("(II)V"), &arguments);
     }

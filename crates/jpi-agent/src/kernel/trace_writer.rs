@@ -7,7 +7,7 @@ use tptp_protocol::trace::*;
 
 use super::symbols::{self, ClassId, MethodId};
 use super::threads::Thread;
-use super::{Sink, clock};
+use super::{Checkpoint, Sink, clock};
 use crate::{jvm, os, say};
 
 const BUFFER_BYTES: usize = 256 << 10;
@@ -17,6 +17,8 @@ pub struct TraceWriter {
     sink: Option<Box<dyn Sink>>,
     encoder: Encoder,
     buffer: Vec<u8>,
+    /// The encoder and the buffer of a checkpoint's tail, while one is being written.
+    tail: Option<(Encoder, Vec<u8>)>,
     bytes_written: u64,
     has_ended: bool,
     start_ns: i64,
@@ -34,6 +36,7 @@ impl TraceWriter {
             encoder: Encoder::new(sink.format()),
             sink: Some(sink),
             buffer: Vec::new(),
+            tail: None,
             bytes_written: 0,
             has_ended: false,
             start_ns: 0,
@@ -50,6 +53,38 @@ impl TraceWriter {
         if self.buffer.len() >= BUFFER_BYTES {
             self.flush();
         }
+    }
+
+    /// Begins a checkpoint, if the sink wants one.
+    pub fn begin_checkpoint(&mut self) -> Option<Checkpoint> {
+        let kind = self.sink.as_ref()?.checkpoint()?;
+        self.tail = (kind == Checkpoint::Tail).then(|| (self.encoder.clone(), Vec::new()));
+        Some(kind)
+    }
+
+    /// Writes an event that the next checkpoint, or the end of the trace, takes back.
+    pub fn tail_event(&mut self, event: impl Into<Event>) {
+        let Some((encoder, buffer)) = &mut self.tail else { return };
+        encoder.event(&event.into(), buffer);
+        if buffer.len() >= BUFFER_BYTES {
+            let events = std::mem::take(buffer);
+            self.use_sink(|sink| sink.write_tail(&events));
+        }
+    }
+
+    pub fn end_checkpoint(&mut self) {
+        self.flush();
+        if let Some((_, events)) = self.tail.take() {
+            self.use_sink(|sink| sink.write_tail(&events));
+        }
+        self.use_sink(|sink| sink.publish());
+    }
+
+    /// The tail's encoder must hear of definitions too, to cap its counts for Eclipse.
+    fn define(&mut self, definition: impl Into<Event>) {
+        let definition = definition.into();
+        self.tail.iter_mut().for_each(|(encoder, _)| encoder.event(&definition, &mut Vec::new()));
+        self.event(definition);
     }
 
     pub fn bytes_written(&self) -> u64 {
@@ -79,7 +114,7 @@ impl TraceWriter {
         if self.classes.insert(id) {
             let class = symbols::class(id);
             let (name, source) = (class.name.to_string(), class.source.to_string());
-            self.event(ClassDef {
+            self.define(ClassDef {
                 thread,
                 time_ns: self.start_ns,
                 class: id.into(),
@@ -108,7 +143,7 @@ impl TraceWriter {
         super::note_program_start();
         let symbols::Method { identity, lines, .. } = symbols::method(id);
         self.class(identity.class, thread);
-        self.event(MethodDef {
+        self.define(MethodDef {
             method: id.cast_signed(),
             class: identity.class.into(),
             name: identity.name.to_string(),
@@ -176,14 +211,20 @@ impl TraceWriter {
     }
 
     pub(super) fn flush(&mut self) {
-        if let Some(sink) = self.sink.as_mut().filter(|_| !self.buffer.is_empty()) {
-            self.bytes_written += self.buffer.len() as u64;
-            if let Err(error) = sink.write(&self.buffer) {
-                say(format_args!("{error}; the trace stops here, and the program goes on"));
-                self.sink = None;
-            }
+        let mut events = std::mem::take(&mut self.buffer);
+        if !events.is_empty() && self.sink.is_some() {
+            self.bytes_written += events.len() as u64;
+            self.use_sink(|sink| sink.write(&events));
         }
-        self.buffer.clear();
+        events.clear();
+        self.buffer = events;
+    }
+
+    fn use_sink(&mut self, work: impl FnOnce(&mut (dyn Sink + 'static)) -> std::io::Result<()>) {
+        if let Some(Err(error)) = self.sink.as_deref_mut().map(work) {
+            say(format_args!("{error}; the trace stops here, and the program goes on"));
+            self.sink = None;
+        }
     }
 }
 

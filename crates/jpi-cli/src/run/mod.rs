@@ -5,7 +5,6 @@ mod launch;
 mod traces;
 
 use std::ffi::OsString;
-use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -101,9 +100,7 @@ impl Run {
 }
 
 fn summary(path: &Path) -> anyhow::Result<String> {
-    let mut profile = Profile::new();
-    profile.load(File::open(path)?).with_context(|| path.display().to_string())?;
-    Ok(hottest_methods(&profile, SUMMARY_ROWS))
+    Ok(hottest_methods(&crate::files::load_trace(path, Profile::new())?, SUMMARY_ROWS))
 }
 
 /// A closed stderr must not change the exit code.

@@ -14,7 +14,8 @@ fn run(jpi: &Jpi, jdk: &Jdk, line: &str, program: &[&str]) -> Finished {
 fn agentlib_works_with_files_as_windows_users_save_them() {
     for jdk in jdks() {
         let jpi = jpi();
-        fs::write(jpi.path("f.txt"), "\u{feff}Shapes\tdense\texclude\r\n\r\n  Shapes*  *  Include\r\n* * EXCLUDE").unwrap();
+        fs::write(jpi.path("f.txt"), "\u{feff}Shapes\tdense\texclude\r\n\r\n  Shapes*  *  Include\r\n* * EXCLUDE")
+            .unwrap();
         fs::write(jpi.path("o.txt"), "* a comment\r\nCPU_TIME = TRUE\r\nTICKET=true\r\nSOMETHING = 1\r\n").unwrap();
         let line = "JPIAgent:server=standalone,file=log.trcxml,filters=f.txt,profile=o.txt,format=binary;CGProf:execdetails=true";
         let mut java = jpi.java(jdk);

@@ -14,7 +14,11 @@ fn the_program_keeps_its_streams_and_the_summary_goes_to_stderr() {
         let mut command = jpi.run(newest_jdk(), &[], &["-cp", fixtures().class_path(), "Ending", "echo"]);
         let run = finish(command.stdin(std::fs::File::open(jpi.path("input")).unwrap())).success();
         assert_eq!(run.stdout, "hello\n");
-        assert!(run.stderr.contains("Ending.main") && run.stderr.contains(&format!("jpi report {trace}")), "{}", run.stderr);
+        assert!(
+            run.stderr.contains("Ending.main") && run.stderr.contains(&format!("jpi report {trace}")),
+            "{}",
+            run.stderr
+        );
     }
 }
 
@@ -28,7 +32,11 @@ fn every_way_of_ending_keeps_its_exit_code_and_a_whole_trace() {
             assert!(run.status.code() == Some(code) && !run.stderr.contains("jpi"), "{case}: {run:?}");
             let report = jpi.report(&jpi.path("jpi-1.trcbin"));
             assert_eq!(report.0["cut"], false, "{case}");
-            assert_eq!(["Ending.main", "Ending.before", "Ending.inHook"].map(|it| report.calls(it)), [1, 1, hooks], "{case}");
+            assert_eq!(
+                ["Ending.main", "Ending.before", "Ending.inHook"].map(|it| report.calls(it)),
+                [1, 1, hooks],
+                "{case}"
+            );
         }
     }
 }
@@ -46,6 +54,32 @@ fn signals_reach_the_program() {
         assert_eq!(child.wait().unwrap().code(), code);
         if code.is_some() {
             assert_eq!(jpi.report(&jpi.path("jpi-1.trcbin")).calls("Ending.inHook"), 1, "{signal}");
+        }
+    }
+}
+
+#[test]
+fn a_kill_9_leaves_a_trace_with_all_but_the_last_moments() {
+    let eclipse = testkit::Eclipse::find();
+    for (mode, name) in [(MODES[0], "t.trcxml"), (MODES[0], "t.trcbin"), (MODES[2], "t.trcxml")] {
+        let jpi = jpi();
+        let options = [mode, &["-q", "-o", name, "--include", "Ending#before", "--include", "Ending#main"]].concat();
+        let mut command = jpi.run(newest_jdk(), &options, &["-cp", fixtures().class_path(), "Ending", "wait"]);
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+        lines.next().unwrap().unwrap();
+        let has_the_call = || jpi.path(name).exists() && jpi.report(&jpi.path(name)).calls("Ending.before") == 1;
+        let is_saved = (0..300).any(|_| {
+            std::thread::sleep(std::time::Duration::from_millis(200));
+            has_the_call()
+        });
+        child.kill().and_then(|()| child.wait()).unwrap();
+        assert!(is_saved && lines.next().is_none(), "{mode:?} {name}");
+        let report = jpi.report(&jpi.path(name));
+        assert!(report.0["cut"] == true && report.calls("Ending.main") == 1, "{mode:?} {name}");
+        if let Some(eclipse) = &eclipse {
+            let model = eclipse.load(&jpi.path(name));
+            assert!(model["methods"].as_array().unwrap().iter().map(|method| &method["calls"]).eq([1, 1].iter()));
         }
     }
 }

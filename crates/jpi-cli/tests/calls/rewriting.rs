@@ -95,7 +95,8 @@ fn link_all(jdk: &testkit::Jdk, class_path: &str, jars: &[&str]) -> usize {
     let flags = ["-Xverify:all", "-XX:TieredStopAtLevel=1", "-cp", class_path, "LinkAll"];
     let run = jpi().profile(jdk, &fixtures(), &["--include", "*"], &[modules, &flags, jars].concat());
     let skipped = run.report.list("skipped");
-    let unexplained: Vec<_> = skipped.iter().filter(|it| it["reason"].as_str().unwrap().contains("malformed")).collect();
+    let unexplained: Vec<_> =
+        skipped.iter().filter(|it| it["reason"].as_str().unwrap().contains("malformed")).collect();
     assert!(unexplained.is_empty() && !run.stderr.contains("not profiled"), "{unexplained:?}\n{}", run.stderr);
     assert!(run.report.calls("java.lang.Class.forName") > 0, "the JDK's classes have no probes");
     run.stdout.trim().parse().unwrap_or_else(|_| panic!("JDK {} refused:\n{}", jdk.version, run.stdout))
@@ -120,11 +121,12 @@ fn every_class_of_the_workloads_verifies_with_probes() {
 
 #[test]
 fn jacoco_and_jpi_both_work_in_either_order() {
-    let Some(jacoco) = system_jar("org.jacoco.agent.rt.jar") else { return };
+    let Some(jacoco) = system_jar("org.jacoco.agent.jar") else { return };
     // This JaCoCo cannot read the classes of later JDKs.
     for jdk in [8, 11].into_iter().filter_map(jdk) {
         let jpi = jpi();
-        let theirs = format!("-javaagent:{}=includes=Shapes*,append=false", jacoco.display());
+        finish(std::process::Command::new(jdk.tool("jar")).current_dir(jpi.path("")).arg("xf").arg(&jacoco)).success();
+        let theirs = "-javaagent:jacocoagent.jar=includes=Shapes*,append=false".to_owned();
         let ours = format!("-agentpath:{}=JPIAgent:server=standalone;CGProf", jpi.agent_path().display());
         let run = |agents: &[&String]| {
             let run = finish(jpi.java(jdk).args(agents).args(["-cp", fixtures().class_path(), "Shapes"])).success();

@@ -12,7 +12,10 @@ fn a_sleep_is_reported_at_the_length_that_the_program_measured() {
         let around_ns = run.report.figure("Sleeper.main", "total_ns") - run.report.figure("Sleeper.spin", "total_ns");
         for figure in ["self_ns", "total_ns", "min_ns", "max_ns"] {
             let reported_ns = run.report.figure("Sleeper.sleep", figure);
-            assert!((measured_ns - 1000..around_ns - 1_000_000).contains(&reported_ns), "{figure} {reported_ns} {mode:?}");
+            assert!(
+                (measured_ns - 1000..around_ns - 1_000_000).contains(&reported_ns),
+                "{figure} {reported_ns} {mode:?}"
+            );
         }
         assert_eq!(run.report.methods("Sleeper.sleep").next().unwrap()["estimated"], false);
     }

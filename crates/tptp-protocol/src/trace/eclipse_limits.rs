@@ -15,13 +15,13 @@ const SMALL_COUNT: i64 = 1000;
 const SPECIAL_METHODS: [(&str, &str); 2] = [("<init>", "-init-"), ("<clinit>", "-clinit-")];
 
 /// What Eclipse has been shown of one class. Its sums are 32 bits wide, and a method's is never above its class's.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Shown {
     calls: i64,
     bytes: i64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Limits {
     replacing: bool,
     /// Eclipse merges classes of one name. The three maps give indexes into `shown`.

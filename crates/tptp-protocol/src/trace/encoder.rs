@@ -5,6 +5,7 @@ use super::table::Record;
 use super::{Event, FORMAT_VERSION, Format, JpiFormat, binary, xml};
 
 /// Appends whole events to a buffer. It remembers definitions and totals, so use one encoder for one trace.
+#[derive(Clone)]
 pub struct Encoder {
     format: Format,
     limits: Limits,

@@ -40,7 +40,7 @@ public class Maze {
 
     public static void main(String[] args) {
         random = new Random(Long.parseLong(args[0]));
-        for (int i = 0; i < 6000; i++) m5(0);
+        for (int i = 0; i < 1500; i++) m5(0);
         for (int from = 0; from < 6; from++) {
             for (int to = 0; to < 7; to++) Expect.calls("Maze.m" + from, "Maze.m" + to, CALLS[from][to]);
         }

@@ -103,9 +103,8 @@ fn method_table(view: &View, title: String, methods: &[MethodStats], all_ns: i64
             Cell::Number(stats.total_ns, stats.total_mark(view)),
             stats.own.calls.into(),
             if stats.own.cpu_ns == 0 { Cell::Empty } else { Cell::Number(stats.own.cpu_ns, stats.self_mark(view)) },
-            // Of a sampled method only the first, slow calls were timed, so its shortest would exceed its mean.
-            Cell::nonzero(if stats.own.estimated { 0 } else { stats.own.min_ns }),
-            Cell::nonzero(if stats.own.estimated { 0 } else { stats.own.max_ns }),
+            Cell::nonzero(stats.own.min_ns),
+            Cell::nonzero(stats.own.max_ns),
             view.symbols().label(stats.method).into(),
         ]
     };

@@ -1,0 +1,63 @@
+//! A constructor whose `super(...)` throws has no exit probe. A probed catch block, or any outer exit, puts the context
+//! right. If code with no probes catches the exception, the next call seems to come from the constructor; so when a
+//! constructor seems to make a call that it never made before, the real stack is consulted.
+
+use super::tree::{FOLD, ROOT};
+use super::{Cell, lanes};
+use crate::jvm::{Jni, RunningMethod};
+use crate::kernel::probes;
+use crate::kernel::symbols::{self, MethodId};
+
+/// Nearly always the constructor is the direct caller, so a short look comes first.
+const DEPTHS: [i32; 2] = [6, 1024];
+
+/// True if `constructor`, the current context, is the caller of `entered`. If not, the context is left.
+pub fn confirm_or_leave(jni: Jni<'_>, cell: &Cell, constructor: MethodId, entered: MethodId) -> bool {
+    // The JDK's code may be mounting a virtual thread, when asking for the stack would deadlock.
+    if ["java.", "jdk."].iter().any(|package| class_name(entered).starts_with(package)) {
+        return true;
+    }
+    for most in DEPTHS {
+        let Ok(stack) = jni.stack(most) else { return true };
+        let is_probe =
+            |frame: &&RunningMethod<'_>| jni.declaring_class_name(**frame).is_ok_and(|it| it == probes::CLASS_NAME);
+        let callers = &stack[stack.len().min(stack.iter().take_while(is_probe).count() + 1)..];
+        if callers.iter().any(|&frame| find(jni, frame, &[constructor]).is_some()) {
+            return true;
+        }
+        if stack.len() < most as usize {
+            leave(jni, cell, callers);
+            return false;
+        }
+    }
+    true
+}
+
+fn leave(jni: Jni<'_>, cell: &Cell, callers: &[RunningMethod<'_>]) {
+    let mut lane = lanes::lock(cell);
+    if lane.abandon_constructor(cell) {
+        return;
+    }
+    // A folded context has no parent to go back to, but its caller's method has a folded context too.
+    let folded: Vec<MethodId> =
+        lane.tree.nodes.iter().filter(|node| node.parent == FOLD).map(|node| node.method).collect();
+    drop(lane);
+    let caller = callers.iter().find_map(|&frame| find(jni, frame, &folded));
+    let lane = lanes::lock(cell);
+    lane.set_context(cell, caller.and_then(|caller| lane.tree.child(FOLD, caller)).unwrap_or(ROOT));
+}
+
+fn class_name(method: MethodId) -> &'static str {
+    &symbols::class(symbols::method(method).identity.class).name
+}
+
+/// Which of `candidates` a frame is running.
+fn find(jni: Jni<'_>, frame: RunningMethod<'_>, candidates: &[MethodId]) -> Option<MethodId> {
+    let name = jni.method_name(frame).ok()?;
+    candidates.iter().copied().find(|&candidate| {
+        let identity = &symbols::method(candidate).identity;
+        *identity.name == name
+            && jni.method_signature(frame).is_ok_and(|signature| *identity.signature == signature)
+            && jni.declaring_class_name(frame).is_ok_and(|class| class == class_name(candidate))
+    })
+}
