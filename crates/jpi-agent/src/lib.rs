@@ -13,6 +13,7 @@ mod jvm;
 mod kernel;
 #[allow(unsafe_code)]
 mod os;
+mod probekit_agent;
 mod remote;
 mod startup;
 mod trace_file;

@@ -41,7 +41,9 @@ fn prepare(line: &str) -> Result<(), String> {
     }
     line.settings = complete_settings(&line)?;
     kernel::check(&line.settings)?;
+    crate::probekit_agent::prepare(&line)?;
     match line.server {
+        Server::Standalone if !line.names_a_profiler => {}
         Server::Standalone => {
             let (path, format) = line.output();
             let file = TraceFile::create(&path, format);
@@ -84,6 +86,7 @@ fn read(option: &str, path: &Path) -> Result<String, String> {
 }
 
 pub fn on_vm_init(jni: Jni<'_>) {
+    crate::probekit_agent::start(jni);
     if let Some(line) = LINE.get().filter(|line| matches!(line.server, Server::Enabled | Server::Controlled)) {
         return remote::start(line);
     }
@@ -94,6 +97,7 @@ pub fn on_vm_init(jni: Jni<'_>) {
 }
 
 pub fn on_vm_death(jni: Jni<'_>) {
+    crate::probekit_agent::on_vm_death();
     remote::on_vm_death();
     kernel::shut_down(jni);
 }

@@ -4,8 +4,10 @@ mod agent;
 mod controller;
 mod convert;
 mod diff;
+mod extensions;
 mod files;
 mod install;
+mod instrument;
 mod manual;
 mod profiling;
 mod report;
@@ -29,6 +31,7 @@ enum Command {
     Report(report::Args),
     Diff(diff::Args),
     Convert(convert::Args),
+    Instrument(instrument::Args),
     Completions(manual::CompletionsArgs),
     Man(manual::ManArgs),
     /// Print the path of the agent library, for -agentpath
@@ -43,6 +46,7 @@ fn main() -> ExitCode {
         Command::Report(args) => report::run(args),
         Command::Diff(args) => diff::run(args),
         Command::Convert(args) => convert::run(args),
+        Command::Instrument(args) => instrument::run(args),
         Command::Completions(args) => manual::completions(args),
         Command::Man(args) => manual::man(args),
         Command::Controller(controller) => controller.run(),

@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use clap::builder::ArgPredicate;
 use clap::{Args, ValueEnum};
 use tptp_protocol::options::{CallOptions, escape};
 
@@ -26,6 +27,7 @@ enum Timing {
 pub struct Profiling {
     /// The profilers to run
     #[arg(long = "profiler", value_name = "NAME", value_delimiter = ',', default_value = "cpu")]
+    #[arg(default_value_if("probes", ArgPredicate::IsPresent, None))]
     pub profilers: Vec<Profiler>,
 
     /// Profile only this: a package, a class, or CLASS#METHOD, with * as a wildcard. Naming the JDK's classes adds
@@ -57,6 +59,9 @@ pub struct Profiling {
     #[arg(long, value_name = "N", default_value_t = CallOptions::default().max_contexts)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(CallOptions::CONTEXT_LIMIT)))]
     contexts: u32,
+
+    #[command(flatten)]
+    pub extensions: crate::extensions::Extensions,
 }
 
 /// A path as a value on an agent line. It is absolute, since the JVM may be in another folder.
@@ -83,6 +88,6 @@ impl Profiling {
             };
             write!(line, ";CGProf:execdetails={exec_details},cputime={cpu_time},timing={timing},contexts={contexts}")?;
         }
-        Ok(line)
+        Ok(line + &self.extensions.sections()?)
     }
 }

@@ -65,6 +65,8 @@ pub struct Script {
 /// A class after [`Script::apply`].
 #[derive(Default)]
 pub struct Rewritten {
+    /// Its name, in internal form.
+    pub class: String,
     /// `None` if it got no probes.
     pub bytes: Option<Vec<u8>>,
     /// A sentence for each part of it that was left alone against the rules.
@@ -107,14 +109,14 @@ impl Script {
         let mut class = ClassFile::parse(bytes)?;
         let name = text(class.name()?).into_owned();
         if self.owns(&name) {
-            return Ok(Rewritten::default());
+            return Ok(Rewritten { class: name, ..Rewritten::default() });
         }
         let outcome = add_probes(&mut class, &self.probes, &Selection { scopes: &self.scopes, may_change })?;
         let warn = |(method, reason): (String, String)| {
             format!("{}.{} has no probes: {reason}", name.replace('/', ".").escape_debug(), method.escape_debug())
         };
         let bytes = outcome.is_changed.then(|| class.to_bytes()).transpose()?;
-        Ok(Rewritten { bytes, warnings: outcome.skipped.into_iter().map(warn).collect() })
+        Ok(Rewritten { bytes, warnings: outcome.skipped.into_iter().map(warn).collect(), class: name })
     }
 
     fn read_line(&mut self, words: &[&str], filters: &mut Vec<Rule>) -> Result<(), String> {

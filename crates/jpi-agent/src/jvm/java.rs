@@ -102,10 +102,14 @@ impl<'local> Jni<'local> {
 
     /// Loads and initializes a class as `loader` sees it. This runs the loader's code, unless it has seen the class.
     pub fn class_for_name(self, name: &str, loader: Option<Object<'_>>) -> Result<()> {
+        self.load_class(name, loader, true)
+    }
+
+    pub fn load_class(self, name: &str, loader: Option<Object<'_>>, initialize: bool) -> Result<()> {
         self.with_env(|env| {
             let (name, loader) = (env.new_string(name)?, loader.map_or(JObject::null(), |loader| loader.typed(env)));
             let signature = jni_sig!("(Ljava/lang/String;ZLjava/lang/ClassLoader;)Ljava/lang/Class;");
-            let arguments = [JValue::Object(&name), JValue::Bool(true), JValue::Object(&loader)];
+            let arguments = [JValue::Object(&name), JValue::Bool(initialize), JValue::Object(&loader)];
             let class = env.find_class(jni_str!("java/lang/Class"))?;
             env.call_static_method(&class, jni_str!("forName"), signature, &arguments).map(drop)
         })

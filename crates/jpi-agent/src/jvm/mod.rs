@@ -3,6 +3,7 @@
 mod callbacks;
 mod events;
 mod java;
+mod loaders;
 mod natives;
 mod thread_names;
 mod tool;

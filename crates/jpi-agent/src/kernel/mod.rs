@@ -5,7 +5,7 @@ pub mod clock;
 mod coverage;
 mod events;
 mod hooks;
-mod jdk;
+pub mod jdk;
 pub mod muting;
 mod output;
 pub mod probes;
@@ -30,7 +30,7 @@ use self::session::Session;
 use self::symbols::MethodId;
 use self::threads::Thread;
 use crate::jvm::{self, Event, Here, Jni, JvmError, Object, VmEvent};
-use crate::say;
+use crate::{probekit_agent, say};
 
 /// One kind of measurement, for the length of one session.
 pub trait Profiler: Send + Sync {
@@ -154,8 +154,8 @@ pub fn stop(jni: Jni<'_>) {
         *CURRENT.write() = None;
         events::subscribe(None);
         session.close(jni);
-        // Nothing depends on it: the hook ignores classes when there is no session.
-        let _ = jvm::set_event(Event::ClassFileLoad, false);
+        // A failure does no harm: the profilers ignore classes when there is no session.
+        let _ = jvm::set_event(Event::ClassFileLoad, probekit_agent::is_on());
         rewrite::retransform_included(jni, session);
     });
 }
@@ -179,7 +179,9 @@ fn command(jni: Jni<'_>, work: impl FnOnce(&Session)) {
 
 /// The class with probes, if it gets any.
 pub fn on_class_file(jni: Jni<'_>, loader: Option<Object<'_>>, name: Option<&[u8]>, bytes: &[u8]) -> Option<Vec<u8>> {
-    rewrite::class(jni, &*current()?, loader, name, bytes)
+    let probed = probekit_agent::rewrite(jni, loader, name, bytes);
+    let bytes = probed.as_deref().unwrap_or(bytes);
+    current().and_then(|session| rewrite::class(jni, &session, loader, name, bytes)).or(probed)
 }
 
 pub fn on_thread_end(jni: Jni<'_>, thread: Object<'_>) {

@@ -88,7 +88,8 @@ impl Run {
 
     fn sum_up(&self, traces: Traces, is_java: bool) -> anyhow::Result<()> {
         let paths = traces.collect()?;
-        anyhow::ensure!(is_java || !paths.is_empty(), "the command started no JVM that wrote a trace");
+        let may_have_none = is_java || self.profiling.profilers.is_empty();
+        anyhow::ensure!(may_have_none || !paths.is_empty(), "the command started no JVM that wrote a trace");
         for path in paths.iter().filter(|_| !self.quiet) {
             if path.metadata()?.len() <= LARGEST_SUMMARISED {
                 tell(&format!("\n{}", summary(path)?));

@@ -28,6 +28,10 @@ CGProf
   cputime=true|false       CPU time too (false)
   timing=adaptive|exact    exact reads the clock even on hot, short calls (adaptive)
   contexts=N               calling contexts to keep before folding (200000)
+ProbekitAgent
+  probe=PATH               a .probe file to compile and apply; may be repeated
+  probescript=PATH         a compiled one, whose classes are on the class path; may be repeated
+  classpath=PATH           what compiling needs besides the program's class path; may be repeated
 ";
 
 /// Who drives profiling.
@@ -79,6 +83,17 @@ pub struct AgentLine {
     pub exclude: Vec<String>,
     /// The profilers. The filters are still the default: whoever reads the files above completes them.
     pub settings: Settings,
+    pub probekit: ProbekitOptions,
+    /// False if it names only `ProbekitAgent`, which has nothing to write in a trace.
+    pub names_a_profiler: bool,
+}
+
+/// The options of `ProbekitAgent`.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ProbekitOptions {
+    /// Sources and scripts.
+    pub files: Vec<PathBuf>,
+    pub class_path: Vec<String>,
 }
 
 /// `value` as it stands on a line with `encoding=url`, fit for `JAVA_TOOL_OPTIONS` too.
@@ -149,7 +164,25 @@ impl AgentLine {
         Ok(())
     }
 
+    fn read_probekit(&mut self, section: &Section) -> Result<(), OptionError> {
+        for (key, pair) in section.keyed() {
+            match key.as_str() {
+                // TPTP's own is `ext-pk-probescript`.
+                _ if key == "probe" || key.ends_with("probescript") => self.probekit.files.push((&pair.value).into()),
+                "classpath" => self.probekit.class_path.push(pair.value.clone()),
+                // It chose TPTP's engine.
+                _ if key.ends_with("bcilibraryname") => {}
+                _ => return Err(section.unknown(pair, "probe, probescript and classpath")),
+            }
+        }
+        if self.probekit.files.is_empty() { Err(OptionError::NoProbe) } else { Ok(()) }
+    }
+
     fn read_profiler(&mut self, section: &Section) -> Result<(), OptionError> {
+        if section.name.eq_ignore_ascii_case("ProbekitAgent") {
+            return self.read_probekit(section);
+        }
+        self.names_a_profiler = true;
         match section.name.to_ascii_lowercase().as_str() {
             "cgprof" => self.settings.calls = Some(call_options(section)?),
             "heapprof" => self.settings.heap = Some(heap_options(section)?),

@@ -4,7 +4,7 @@ mod agent_line;
 mod keys;
 mod requests;
 
-pub use agent_line::{AgentLine, HELP, Section, Server, escape};
+pub use agent_line::{AgentLine, HELP, ProbekitOptions, Section, Server, escape};
 pub use keys::CLIENT_KEY_PREFIX;
 pub use requests::{Requests, WORKBENCH_KEY_PREFIX};
 
@@ -21,6 +21,9 @@ pub enum OptionError {
     /// The usual cause is an unquoted `;`.
     #[error("the agent line names no profiler; add `;CGProf`, and quote the line, since a shell ends a command at `;`")]
     NoProfiler,
+    /// `ProbekitAgent` stands alone.
+    #[error("ProbekitAgent needs probe=FILE.probe or probescript=FILE.probescript")]
+    NoProbe,
     /// A section is not one that we know.
     #[error("unknown profiler `{0}`; the profilers are {names}", names = agent_line::PROFILERS)]
     UnknownProfiler(String),
