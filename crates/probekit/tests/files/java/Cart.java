@@ -1,0 +1,8 @@
+package shop.web;
+
+class Cart implements Runnable {
+    @Override
+    public void run() {}
+
+    void add(int count) {}
+}
