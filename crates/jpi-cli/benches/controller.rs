@@ -122,7 +122,7 @@ fn idle_cost() {
     let ratio = median(bare.iter().zip(&idle).map(|(bare, idle)| idle.div_duration_f64(*bare)).collect());
     let (bare, idle) = (bare.iter().min().unwrap(), idle.iter().min().unwrap());
     println!(
-        "server=enabled with no client: {:+.1}% (median of pairs); fastest {idle:.0?} against {bare:.0?}",
+        "server=enabled with no client: {:+.1}% (median of pairs); fastest {idle:.3?} against {bare:.3?}",
         (ratio - 1.0) * 100.0
     );
 }

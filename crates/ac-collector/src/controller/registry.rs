@@ -28,7 +28,13 @@ struct Watch {
 impl Client {
     /// Waits while the client is slow, and fails once it is gone or has stalled.
     pub async fn send(&self, command: Command) -> io::Result<()> {
-        self.outbox.send(command).await.map_err(|_| io::Error::other("the client is gone"))
+        self.send_with(|| command).await
+    }
+
+    /// Makes the command only when there is room for it, so that a large one takes no memory while it waits.
+    pub async fn send_with(&self, command: impl FnOnce() -> Command) -> io::Result<()> {
+        self.outbox.reserve().await.map_err(|_| io::Error::other("the client is gone"))?.send(command());
+        Ok(())
     }
 
     /// Asks for the exit of `pid` and the comings and goings of `agents`. Returns the context of those events.

@@ -28,8 +28,9 @@ pub(super) struct Multiplexed {
 }
 
 impl Multiplexed {
-    async fn send(&self, bytes: Box<[u8]>) -> io::Result<()> {
-        self.client.send(Body::BinaryCustom { agent: self.agent.clone(), bytes }.with_context(self.context)).await
+    async fn send(&self, parts: &[&[u8]]) -> io::Result<()> {
+        let body = || Body::BinaryCustom { agent: self.agent.clone(), bytes: parts.concat().into() };
+        self.client.send_with(|| body().with_context(self.context)).await
     }
 }
 
@@ -44,10 +45,9 @@ impl Route {
             Route::Separate(socket) => return write_whole(socket, message, limits.stall).await,
             Route::Multiplexed(route) => route,
         };
-        let bytes = [&MULTIPLEXED_DATA, message].concat().into();
         match &mut route.held {
-            None => return route.send(bytes).await,
-            Some(held) if held.iter().map(|bytes| bytes.len()).sum::<usize>() < HELD_LIMIT => held.push(bytes),
+            None => return route.send(&[&MULTIPLEXED_DATA, message]).await,
+            Some(held) if held.iter().map(|bytes| bytes.len()).sum::<usize>() < HELD_LIMIT => held.push(message.into()),
             Some(_) => return Err(io::Error::other("data kept coming while the client was paused")),
         }
         Ok(())
@@ -63,7 +63,7 @@ impl Route {
     pub async fn resume(&mut self) -> io::Result<()> {
         if let Route::Multiplexed(route) = self {
             for bytes in route.held.take().unwrap_or_default() {
-                route.send(bytes).await?;
+                route.send(&[&MULTIPLEXED_DATA, &bytes]).await?;
             }
         }
         Ok(())
@@ -73,7 +73,7 @@ impl Route {
     pub async fn close(mut self, limits: Limits) -> io::Result<()> {
         self.resume().await?;
         match self {
-            Route::Multiplexed(route) => route.send(MULTIPLEXED_END.into()).await,
+            Route::Multiplexed(route) => route.send(&[&MULTIPLEXED_END]).await,
             Route::Separate(mut socket) => {
                 socket.shutdown().await?;
                 let mut nowhere = tokio::io::sink();

@@ -35,7 +35,8 @@ pub(super) async fn serve(shared: &Arc<Shared>, peer: Peer, stream: Stream) -> i
     let first = greet(shared, &mut inbox, &mut writer).await?;
     let Some(first) = log_in(shared, first, &mut inbox, &mut writer).await? else { return Ok(()) };
 
-    let (outbox, queued) = mpsc::channel(8);
+    // Multiplexed data passes through here, so each place costs a whole buffer for every client.
+    let (outbox, queued) = mpsc::channel(1);
     let client = shared.registry.add_client(peer, outbox);
     let requests = async {
         let mut message = Some(first);
@@ -169,7 +170,8 @@ async fn write_queued(
             Body::AgentList { pid, .. } if exited.contains(pid) => continue,
             _ => {}
         }
-        write_whole(&mut writer, &wire::encode(&[command]), stall).await?;
+        let bytes = wire::encode(&[command]);
+        write_whole(&mut writer, &bytes, stall).await?;
     }
     Ok(())
 }

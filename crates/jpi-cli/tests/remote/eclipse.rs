@@ -97,15 +97,9 @@ fn it_lists_and_kills() {
 #[ignore = "takes minutes"]
 async fn it_does_both_fifty_times_running() {
     let Some(eclipse) = Eclipse::find() else { return };
-    let mut slowest = std::time::Duration::ZERO;
     for round in 0..50 {
-        let start = std::time::Instant::now();
         let jdk = &jdks()[round / 10 % jdks().len()];
         launch(&eclipse, jdk, LAUNCHES[round % 5].0, LAUNCHES[round % 5].1);
-        let launched = start.elapsed();
         attach(&eclipse, jdk, ATTACHES[round % 2].0, ATTACHES[round % 2].1).await;
-        slowest = slowest.max(launched).max(start.elapsed() - launched);
     }
-    // When the client misses a message it waits 10 s or more.
-    println!("the slowest run took {slowest:?}");
 }
