@@ -8,6 +8,7 @@
 #![expect(dead_code, reason = "some events and calls of the JVM layer have no profiler yet")]
 
 mod calls;
+mod heap;
 #[allow(unsafe_code)]
 mod jvm;
 mod kernel;

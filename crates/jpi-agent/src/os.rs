@@ -14,6 +14,8 @@ pub unsafe trait Atomics: Sync {}
 unsafe impl Atomics for crate::calls::Cell {}
 // SAFETY: as above.
 unsafe impl Atomics for crate::calls::Entry {}
+// SAFETY: as above.
+unsafe impl Atomics for crate::heap::Cell {}
 
 /// An array of zeros at a fixed address, which takes memory only where it is written. Probes reach it by address.
 pub struct SparseArray<T> {

@@ -97,6 +97,7 @@ pub fn on_vm_init(jni: Jni<'_>) {
 }
 
 pub fn on_vm_death(jni: Jni<'_>) {
+    crate::heap::on_vm_death();
     crate::probekit_agent::on_vm_death();
     remote::on_vm_death();
     kernel::shut_down(jni);

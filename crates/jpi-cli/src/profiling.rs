@@ -12,6 +12,8 @@ use tptp_protocol::options::{CallOptions, escape};
 pub enum Profiler {
     /// Calls and their time
     Cpu,
+    /// Allocations, live objects and leaks
+    Heap,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -60,6 +62,14 @@ pub struct Profiling {
     #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(CallOptions::CONTEXT_LIMIT)))]
     contexts: u32,
 
+    /// Record each object's allocation and freeing, as Eclipse needs; much slower
+    #[arg(long)]
+    each_object: bool,
+
+    /// Record the heap's roots and references at the end, for Eclipse; implies --each-object
+    #[arg(long)]
+    heap_dump: bool,
+
     #[command(flatten)]
     pub extensions: crate::extensions::Extensions,
 }
@@ -87,6 +97,13 @@ impl Profiling {
                 Timing::Exact => "exact",
             };
             write!(line, ";CGProf:execdetails={exec_details},cputime={cpu_time},timing={timing},contexts={contexts}")?;
+        }
+        let each_object = self.each_object || self.heap_dump;
+        if self.profilers.contains(&Profiler::Heap) {
+            let objects = if each_object { "each" } else { "totals" };
+            write!(line, ";HeapProf:allocsites=true,objects={objects},dump={}", self.heap_dump)?;
+        } else {
+            anyhow::ensure!(!each_object, "--each-object and --heap-dump need --profiler heap");
         }
         Ok(line + &self.extensions.sections()?)
     }

@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod allocations;
 mod assemble;
 mod body;
 mod bytes;

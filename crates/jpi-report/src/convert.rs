@@ -48,6 +48,7 @@ pub fn aggregate(
         profile: Profile::new(),
         kept: Vec::new(),
         dropped_objects: FxHashSet::default(),
+        dropped_sites: FxHashSet::default(),
         trailers: Vec::new(),
         last_ids: (0, 0),
     };
@@ -101,6 +102,7 @@ struct Aggregator<'a> {
     /// By method.
     kept: Vec<bool>,
     dropped_objects: FxHashSet<i64>,
+    dropped_sites: FxHashSet<i32>,
     /// The events that must follow the snapshot.
     trailers: Vec<Event>,
     /// The highest class id and method id so far.
@@ -131,6 +133,16 @@ impl Aggregator<'_> {
                     return;
                 }
             }
+            Event::AllocationSite(site) => {
+                let method = self.profile.symbols.method_index(site.method);
+                if !self.keeps(method) {
+                    self.dropped_sites.insert(site.site);
+                    return;
+                }
+                self.dropped_sites.remove(&site.site);
+            }
+            Event::Allocations(news) if self.dropped_sites.contains(&news.site) => return,
+            Event::RootPath(path) if self.dropped_sites.contains(&path.site) => return,
             Event::ObjFree(free) if self.dropped_objects.remove(&free.object) => return,
             _ => {}
         }

@@ -227,7 +227,7 @@ impl Symbols {
 }
 
 /// `int[]` for `[I`, and `a.b.C` for `a/b/C`.
-fn source_name(class: &str) -> String {
+pub(crate) fn source_name(class: &str) -> String {
     class.starts_with('[').then(|| next_type(&mut { class })).flatten().unwrap_or_else(|| class.replace('/', "."))
 }
 

@@ -10,6 +10,8 @@ final class Unsafe {
 
     native long objectFieldOffset(Field field);
 
+    native int addressSize();
+
     native int getInt(Object base, long offset);
 
     native long getLong(Object base, long offset);

@@ -2,6 +2,9 @@
 
 mod callbacks;
 mod events;
+mod heap_events;
+mod heap_objects;
+mod heap_walk;
 mod java;
 mod loaders;
 mod natives;
@@ -16,6 +19,9 @@ use jvmti_bindings::sys::jni::{JNIEnv, JavaVM, jobject};
 use jvmti_bindings::sys::jvmti::{jvmtiEnv, jvmtiError};
 
 pub use events::{Here, VmEvent, subscribe};
+pub use heap_events::watch_vm_allocations;
+pub use heap_objects::{StackFrame, Weak};
+pub use heap_walk::{Link, Tags};
 pub use java::{Global, with_attached_thread};
 pub use thread_names::ThreadNames;
 pub use tool::{Event, RunningMethod, java_release, set_event, system_property};

@@ -1,7 +1,7 @@
 //! Probes that a profiler needs in a class whatever the filters say, as in the JDK's `LockSupport`. Their methods get
 //! no id, and are no part of the profile.
 
-use jpi_instrument::{ClassFile, Patch};
+use jpi_instrument::{ClassFile, Patch, text};
 use tptp_protocol::trace::Skipped;
 
 use super::session::Session;
@@ -26,11 +26,12 @@ pub(super) fn add(
     if hooking.is_empty() {
         return None;
     }
-    let skip = |reason: String| {
-        let skipped = Skipped { class: name.to_owned(), reason, ..Skipped::default() };
+    let report = |skipped: Skipped| {
+        let skipped = Skipped { class: name.to_owned(), ..skipped };
         session.output.send(move |trace| trace.event(skipped));
     };
-    let hooked = splice(&hooking, bytes).map_err(|error| skip(error.to_string())).ok()??;
+    let skip = |reason: String| report(Skipped { reason, ..Skipped::default() });
+    let hooked = splice(&hooking, bytes, report).map_err(|error| skip(error.to_string())).ok()??;
     if loader.is_some_and(|loader| !probes::are_visible_to(jni, loader)) {
         skip(format!("its class loader does not pass {} to its parent", probes::CLASS_NAME));
         return None;
@@ -38,16 +39,27 @@ pub(super) fn add(
     Some(hooked)
 }
 
-fn splice(profilers: &[&dyn Profiler], bytes: &[u8]) -> jpi_instrument::Result<Option<Vec<u8>>> {
+fn splice(
+    profilers: &[&dyn Profiler],
+    bytes: &[u8],
+    report: impl Fn(Skipped),
+) -> jpi_instrument::Result<Option<Vec<u8>>> {
     let mut class = ClassFile::parse(bytes)?;
     let mut is_changed = false;
     for index in 0..class.methods.len() {
         let Some(body) = class.body(index)? else { continue };
         let mut patch = Patch::new(&body);
         profilers.iter().try_for_each(|profiler| profiler.hook(&mut class, &mut patch))?;
-        if !patch.is_empty() {
-            class.apply(&patch)?;
-            is_changed = true;
+        if patch.is_empty() {
+            continue;
+        }
+        match class.apply(&patch) {
+            Ok(()) => is_changed = true,
+            Err(error) => {
+                let spell = |index| class.pool.utf8(index).map(|name| text(name).into_owned());
+                let (method, signature) = (spell(class.methods[index].name)?, spell(class.methods[index].descriptor)?);
+                report(Skipped { method, signature, reason: error.to_string(), ..Skipped::default() });
+            }
         }
     }
     is_changed.then(|| class.to_bytes()).transpose()

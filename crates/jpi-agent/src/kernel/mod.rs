@@ -93,8 +93,8 @@ fn current() -> Option<Arc<Session>> {
 
 /// Says why a session with these settings could not start, before the JVM does.
 pub fn check(settings: &Settings) -> Result<(), String> {
-    if settings.heap.is_some() || settings.threads.is_some() {
-        return Err("only the CGProf profiler is available".to_owned());
+    if settings.threads.is_some() {
+        return Err("the ThreadProf profiler is not available".to_owned());
     }
     Ok(())
 }
@@ -109,7 +109,7 @@ pub fn start(jni: Jni<'_>, settings: Settings, sink: Box<dyn Sink>) -> Result<()
         return Err(SessionError::Busy);
     }
     let _muted = muting::mute(jni);
-    probes::install(jni)?;
+    probes::install(jni, &settings)?;
     // These stay on: a thread's state outlives the session, since its frames do.
     jvm::set_event(Event::ThreadEnd, true)?;
     if jvm::java_release() >= 21 {
@@ -129,6 +129,7 @@ pub fn reconfigure(jni: Jni<'_>, settings: Settings) -> Result<(), SessionError>
     let _one_at_a_time = ENDING.lock();
     let earlier = current().ok_or(SessionError::Ending)?;
     let _muted = muting::mute(jni);
+    probes::install(jni, &settings)?;
     let session = Session::continuing(settings, earlier.output.clone())?;
     earlier.profilers.iter().for_each(|profiler| profiler.stop(jni));
     *CURRENT.write() = Some(session.clone());
@@ -186,6 +187,7 @@ pub fn on_class_file(jni: Jni<'_>, loader: Option<Object<'_>>, name: Option<&[u8
 
 pub fn on_thread_end(jni: Jni<'_>, thread: Object<'_>) {
     on_event(VmEvent::ThreadEnd(Here { jni, thread }));
+    crate::heap::on_thread_end(jni, thread);
     let Some(ended) = Thread::end(jni, thread) else { return };
     crate::calls::on_thread_end(&ended);
     if let Some(session) = current() {

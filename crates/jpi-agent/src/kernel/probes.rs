@@ -1,9 +1,10 @@
-//! Puts the probes' class (`java/jpi/Probes.java`) into the JVM.
+//! Puts the probes' classes (`java/jpi/`) into the JVM.
 
 use std::sync::OnceLock;
 
 use jni::{jni_sig, jni_str};
 use jpi_instrument::ClassFile;
+use tptp_protocol::options::Settings;
 
 use super::SessionError;
 use super::symbols::MethodId;
@@ -12,10 +13,14 @@ use crate::jvm::{self, Global, Jni, Object};
 /// In `java.lang`, since every module reads that package and every class loader must delegate it.
 pub const CLASS: &str = "java/lang/JpiProbes";
 pub const CLASS_NAME: &str = "java.lang.JpiProbes";
+pub const HEAP_CLASS: &str = "java/lang/JpiHeapProbes";
+const HEAP_CLASS_NAME: &str = "java.lang.JpiHeapProbes";
 
 /// Each stand-in's name, then what it stands for in JDK 8, and from 9 on.
-const NAMES: [(&str, &str, &str); 5] = [
+const NAMES: [(&str, &str, &str); 7] = [
     ("jpi/Probes", CLASS, CLASS),
+    ("jpi/HeapProbes", HEAP_CLASS, HEAP_CLASS),
+    ("jpi/Carrier", "java/lang/Thread", "java/lang/Thread"),
     ("jpi/Unsafe", "sun/misc/Unsafe", "jdk/internal/misc/Unsafe"),
     ("jpi/ForceInline", "java/lang/invoke/ForceInline", "jdk/internal/vm/annotation/ForceInline"),
     ("jpi/DontInline", "java/lang/invoke/DontInline", "jdk/internal/vm/annotation/DontInline"),
@@ -23,32 +28,56 @@ const NAMES: [(&str, &str, &str); 5] = [
 ];
 
 static INSTALLED: OnceLock<Global> = OnceLock::new();
+static HEAP_INSTALLED: OnceLock<Global> = OnceLock::new();
 
-/// Does nothing the second time.
-pub(super) fn install(jni: Jni<'_>) -> Result<(), SessionError> {
-    if INSTALLED.get().is_some() {
-        return Ok(());
+/// Defines the classes that these settings need and that are not there yet.
+pub(super) fn install(jni: Jni<'_>, settings: &Settings) -> Result<(), SessionError> {
+    if INSTALLED.get().is_none() {
+        crate::calls::reserve_cells()?;
+        let class = define(jni, CLASS_NAME, include_bytes!(concat!(env!("OUT_DIR"), "/jpi/Probes.class")))?;
+        INSTALLED.get_or_init(|| class);
     }
-    crate::calls::reserve_cells()?;
+    if settings.heap.is_some() && HEAP_INSTALLED.get().is_none() {
+        crate::heap::reserve_cells()?;
+        let class = define(jni, HEAP_CLASS_NAME, include_bytes!(concat!(env!("OUT_DIR"), "/jpi/HeapProbes.class")))?;
+        HEAP_INSTALLED.get_or_init(|| class);
+    }
+    Ok(())
+}
+
+fn define(jni: Jni<'_>, name: &str, bytes: &[u8]) -> Result<Global, SessionError> {
     let release = jvm::java_release();
-    let mut class = ClassFile::parse(include_bytes!(concat!(env!("OUT_DIR"), "/jpi/Probes.class")))?;
+    let mut class = ClassFile::parse(bytes)?;
+    if release < 19 {
+        class.pool.rename("currentCarrierThread", "currentThread")?;
+    }
     for (stand_in, old, new) in NAMES {
         class.pool.rename(stand_in, if release == 8 { old } else { new })?;
     }
     let hidden = if release < 13 { "java/lang/invoke/LambdaForm$Hidden" } else { "jdk/internal/vm/annotation/Hidden" };
     class.pool.rename("jpi/Hidden", hidden)?;
     let class = jni.define_boot_class(&class.to_bytes()?)?;
-    jni.class_for_name(CLASS_NAME, None)?;
-    let class = jni.global(class.object())?;
-    INSTALLED.get_or_init(|| class);
-    Ok(())
+    jni.class_for_name(name, None)?;
+    Ok(jni.global(class.object())?)
+}
+
+pub fn is_ours(class: &str) -> bool {
+    class.starts_with("java.lang.Jpi")
+}
+
+/// Shows `visit` the arrays that the probes keep on the heap.
+pub fn each_own_array(jni: Jni<'_>, visit: impl FnMut(Object<'_>)) {
+    if let Some(class) = INSTALLED.get() {
+        jni.each_array_in(class.get(), jni_str!("COLUMNS"), visit);
+    }
 }
 
 /// Whether classes of `loader` can call the probes. Asking now, muted, also spares the profile the calls that the
 /// loader would otherwise get when the first probe runs.
 pub(super) fn are_visible_to(jni: Jni<'_>, loader: Object<'_>) -> bool {
     let _muted = super::muting::mute(jni);
-    jni.with_frame(8, |jni| jni.class_for_name(CLASS_NAME, Some(loader))).flatten().is_ok()
+    let is_visible = |name| jni.with_frame(8, |jni| jni.class_for_name(name, Some(loader))).flatten().is_ok();
+    is_visible(CLASS_NAME) && (HEAP_INSTALLED.get().is_none() || is_visible(HEAP_CLASS_NAME))
 }
 
 /// Turns on a method's inline probes. A failure, such as a full stack, only leaves it on the slow path.

@@ -50,7 +50,7 @@ pub fn class(
 
 /// Ours, or JaCoCo's, which is often beside us and is no part of the program.
 fn is_an_agents(class: &str) -> bool {
-    class == probes::CLASS_NAME || class.starts_with("org.jacoco.agent.rt.") || class == "java.lang.$JaCoCo"
+    probes::is_ours(class) || class.starts_with("org.jacoco.agent.rt.") || class == "java.lang.$JaCoCo"
 }
 
 struct Rewriter<'a> {

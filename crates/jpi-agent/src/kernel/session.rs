@@ -43,6 +43,9 @@ impl Session {
         if let Some(options) = &settings.calls {
             profilers.push(Box::new(CallProfiler::new(options.clone(), output.clone())?));
         }
+        if let Some(options) = &settings.heap {
+            profilers.push(Box::new(crate::heap::HeapProfiler::new(options.clone(), output.clone())));
+        }
         let coverage = Coverage::default();
         let (is_in_collection, is_paused) = Default::default();
         let session = Arc::new(Session { settings, output, profilers, coverage, is_in_collection, is_paused });

@@ -1,6 +1,7 @@
 //! The ids of classes and methods. Probes hold them, so they last as long as the JVM and mean the same in every
 //! session. Classes of one name share an id, as they do in Eclipse; so redeploying an application adds none.
 
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, LazyLock};
 
 use jpi_instrument::calls::{is_trivial, may_exit_unseen, only_computes};
@@ -85,6 +86,16 @@ impl Symbols {
 /// `name` is as `Class.getName` gives it.
 pub fn class_id(name: &str, source: &str) -> ClassId {
     SYMBOLS.class_id(name, source)
+}
+
+pub fn find_class(name: &str) -> Option<ClassId> {
+    SYMBOLS.class_ids.lock().get(name).copied()
+}
+
+/// A new id for an object. All profilers draw on these, since they share a trace.
+pub fn next_object_id() -> i64 {
+    static NEXT: AtomicI64 = AtomicI64::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
 pub fn method_id(class_id: ClassId, class: &ClassFile<'_>, body: &Body) -> Result<MethodId, Error> {

@@ -1,7 +1,7 @@
 //! Encodes one trace. It defines each thread, class and method just before its first use, so a trace names only
 //! what ran, and one that starts late is complete.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tptp_protocol::filter::Rule;
 use tptp_protocol::trace::*;
 
@@ -24,6 +24,8 @@ pub struct TraceWriter {
     start_ns: i64,
     /// Whether trivial methods are only counted in this trace.
     pub leaves_trivial_untimed: bool,
+    /// Each class's objects and bytes at this trace's last census of the heap.
+    pub census: FxHashMap<ClassId, (i64, i64)>,
     threads: FxHashSet<i32>,
     classes: FxHashSet<ClassId>,
     /// By method id: its class, or 0 until it is defined.
@@ -41,6 +43,7 @@ impl TraceWriter {
             has_ended: false,
             start_ns: 0,
             leaves_trivial_untimed: false,
+            census: FxHashMap::default(),
             threads: FxHashSet::default(),
             classes: FxHashSet::default(),
             method_classes: Vec::new(),

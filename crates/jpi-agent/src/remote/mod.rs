@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use tptp_protocol::options::{AgentLine, Requests, Server, Settings};
 
 use self::stream::{Listener, Stream};
+use crate::heap::{self, Inspection};
 use crate::jvm::{self, Jni};
 use crate::kernel::{self, muting};
 use crate::say;
@@ -165,9 +166,14 @@ impl Remote {
             // Commands have no answers, so this is how a client learns that those before it are done.
             "PING" => _ = self.link.sender().map(|sender| sender.reply(context, "PONG")),
             "RESUME" => self.release(),
-            "SNAPSHOT" | "ANALYSEHEAP" => self.snapshot(),
+            "SNAPSHOT" => self.snapshot(),
+            "ANALYSEHEAP" => {
+                in_jvm(|jni| heap::inspect(jni, Inspection::Dump));
+                self.snapshot();
+            }
             "RUNGC" => {
-                if let Some(Err(error)) = in_jvm(|jni| jni.collect_garbage()) {
+                let collect = |jni: Jni<'_>| (!heap::inspect(jni, Inspection::Census)).then(|| jni.collect_garbage());
+                if let Some(Err(error)) = in_jvm(collect).flatten() {
                     self.complain(&format!("cannot collect garbage: {error}"));
                 }
                 self.snapshot();

@@ -55,7 +55,10 @@ fn inferno_draws_the_collapsed_stacks() {
     let svg = written(|out| inferno::flamegraph::from_lines(&mut Default::default(), lines.lines(), out));
     assert!(String::from_utf8(svg).unwrap().contains("all (71,000,000 samples, 100%)"));
     let error = collapsed::write(&view, Some("cpu"), &mut Vec::new()).unwrap_err().to_string();
-    assert_eq!(error, "the trace has no measure \"cpu\"; it has time, calls, bytes, objects, blocked, contended");
+    assert_eq!(
+        error,
+        "the trace has no measure \"cpu\"; it has time, calls, bytes, objects, live-bytes, live-objects, blocked, contended"
+    );
 }
 
 #[test]

@@ -28,6 +28,10 @@ CGProf
   cputime=true|false       CPU time too (false)
   timing=adaptive|exact    exact reads the clock even on hot, short calls (adaptive)
   contexts=N               calling contexts to keep before folding (200000)
+HeapProf
+  allocsites=true|false    tell Eclipse each object's method and line (false)
+  objects=each|totals      totals is far cheaper, but Eclipse cannot show it (each)
+  dump=true|false          send the heap's roots and references at the end (false)
 ProbekitAgent
   probe=PATH               a .probe file to compile and apply; may be repeated
   probescript=PATH         a compiled one, whose classes are on the class path; may be repeated
@@ -217,8 +221,13 @@ fn heap_options(section: &Section) -> Result<HeapOptions, OptionError> {
     for (key, pair) in section.keyed() {
         match key.as_str() {
             "allocsites" => options.alloc_sites = pair.switch()?,
-            _ => return Err(section.unknown(pair, "allocsites")),
+            "objects" => options.totals_only = pair.choice(&[("each", false), ("totals", true)], "each or totals")?,
+            "dump" => options.dump = pair.switch()?,
+            _ => return Err(section.unknown(pair, "allocsites, objects and dump")),
         }
+    }
+    if options.dump && options.totals_only {
+        return Err(Pair { key: "objects".into(), value: "totals".into() }.bad("each with dump=true"));
     }
     Ok(options)
 }

@@ -76,6 +76,10 @@ impl Default for CallOptions {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct HeapOptions {
     pub alloc_sites: bool,
+    /// Count in the probes, and send no event for each object. Eclipse cannot show such a trace's heap.
+    pub totals_only: bool,
+    /// Dump the heap's references when profiling ends. It needs an event for each object.
+    pub dump: bool,
 }
 
 /// The options of `ThreadProf`.

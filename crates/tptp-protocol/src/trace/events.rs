@@ -349,6 +349,71 @@ events! {
         total_ns: i64 = Long("totalNs"),
     }
 
+    /// A class, and the line of an included method that its objects are charged to. A trace with these holds all
+    /// of its heap figures in [`Allocations`]; any [`ObjAlloc`] only repeats them for Eclipse. When the settings
+    /// change within a trace, the ids of sites and contexts are defined anew.
+    AllocationSite = "jpiAllocationSite", EXTENSION {
+        site: i32 = Long("siteId"),
+        class: i64 = Long("classIdRef"),
+        method: i32 = Long("methodIdRef"),
+        line: i64 = Long("line"),
+    }
+
+    /// The included callers of a site: those of `parent`, and then `method`. 0 is no callers.
+    AllocationContext = "jpiAllocationContext", EXTENSION {
+        context: i32 = Long("contextId"),
+        parent: i32 = Long("parentIdRef"),
+        method: i32 = Long("methodIdRef"),
+    }
+
+    /// Adds to one thread's figures for a site in a context. The thread may have ended.
+    Allocations = "jpiAllocations", EXTENSION {
+        thread: i32 = Long("threadIdRef"),
+        site: i32 = Long("siteIdRef"),
+        context: i32 = Long("contextIdRef"),
+        objects: i64 = Long("objects") optional,
+        bytes: i64 = Long("bytes") optional,
+        live_objects: i64 = Long("liveObjects") optional,
+        live_bytes: i64 = Long("liveBytes") optional,
+        /// The collections that the objects have survived, summed over the live and the dead.
+        age: i64 = Long("age") optional,
+        /// From here on, the last three are estimates.
+        sampled: bool = Flag("sampled") optional,
+    }
+
+    /// Ends a run of [`Allocations`]: the sums so far are the figures of this moment.
+    HeapSnapshot = "jpiHeapSnapshot", EXTENSION {
+        time_ns: i64 = Time("time"),
+        after_collection: bool = Flag("afterCollection") optional,
+        /// Adds to what was allocated with no included method on the stack, which is in no other figure.
+        outside_objects: i64 = Long("outsideObjects") optional,
+        outside_bytes: i64 = Long("outsideBytes") optional,
+    }
+
+    /// Adds to the live objects of a class in the whole heap, whoever made them.
+    ClassCensus = "jpiClassCensus", EXTENSION {
+        class: i64 = Long("classIdRef"),
+        objects: i64 = Long("objects"),
+        bytes: i64 = Long("bytes"),
+    }
+
+    /// Ends a run of [`ClassCensus`].
+    HeapCensus = "jpiHeapCensus", EXTENSION {
+        time_ns: i64 = Time("time"),
+    }
+
+    /// What holds a site's objects. It replaces the site's earlier path.
+    RootPath = "jpiRootPath", EXTENSION {
+        site: i32 = Long("siteIdRef"),
+        /// Such as `static field` or `local variable`.
+        root: String = Text("root"),
+        /// Each holder's class from the root on, and its field, which is empty for an array.
+        classes: Vec<String> = List("classes"),
+        fields: Vec<String> = List("fields"),
+        /// How many steps are left out of the middle.
+        omitted: i64 = Long("omitted") optional,
+    }
+
     /// Elements that this table does not describe. An XML trace holds them as they are, if they are well-formed.
     Fragment = "jpiFragment", EXTENSION {
         xml: String = Text("xml"),

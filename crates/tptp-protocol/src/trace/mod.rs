@@ -24,6 +24,7 @@ mod eclipse_limits;
 mod encoder;
 mod events;
 mod fields;
+mod growth;
 mod plain_tag;
 mod table;
 mod xml;
@@ -34,6 +35,7 @@ pub use decoder::{DecodeError, Decoder, Ending, read};
 pub use encoder::Encoder;
 pub use events::*;
 pub use fields::{Frame, parse_seconds};
+pub use growth::{Growth, STATIC_ROOT};
 pub use xml::is_well_formed;
 
 /// With this `agentName` repeated aggregated nodes add up; with any other they replace one another.

@@ -1,0 +1,232 @@
+package jpi;
+
+/**
+ * What methods call under the heap profiler. {@code allocations.rs} in {@code jpi-instrument} says where;
+ * {@code heap/cells.rs} and {@code heap/table.rs} own the layouts.
+ *
+ * <p>The agent defines this class as {@code java.lang.JpiHeapProbes}. It allocates nothing and calls no Java code,
+ * since {@code Object}'s constructor calls it.
+ */
+public final class HeapProbes {
+    private static final Unsafe UNSAFE = Unsafe.getUnsafe();
+    private static final long THREAD_ID = threadIdOffset();
+    private static final long CELLS = link();
+
+    private static final int CELL_MASK = 0x3ffff;
+    private static final int CELL_SHIFT = 6;
+    private static final long CELL_OWNER = 0;
+    private static final long CELL_CONTEXT = 8;
+    private static final long CELL_CONNECTED = 16;
+    private static final long CELL_TABLE = 24;
+    private static final long CELL_TABLE_MASK = 32;
+    private static final long CELL_FOLDS = 40;
+    private static final long CELL_COUNTED = 44;
+    /** The context of the cell after the direct ones is not 0 while allocations are counted. */
+    private static final long SWITCH = ((CELL_MASK + 1L) << CELL_SHIFT) + CELL_CONTEXT;
+
+    private static final long ENTRY_BYTES = 32;
+    private static final long ENTRY_TYPE = 8;
+    private static final long ENTRY_LAYOUT = 12;
+    private static final long ENTRY_OBJECTS = 16;
+    private static final long ENTRY_BYTES_LEFT = 24;
+
+    private static final long MIX = 0x9e3779b97f4a7c15L;
+    private static final long CALLERS = 0xffffffff00000000L;
+    private static final int LINE_BITS = 10;
+    private static final int NO_LENGTH = -1;
+
+    static {
+        if (CELLS == 0) {
+            throw new InternalError("the agent could not bind the probes");
+        }
+    }
+
+    private static final boolean HAS_CLASS_WORD = hasClassWord();
+    /** Not final, since the JIT does not compile a read at this offset if it is a constant. */
+    private static long classWord = UNSAFE.addressSize();
+
+    private HeapProbes() {}
+
+    private static long threadIdOffset() {
+        try {
+            return UNSAFE.objectFieldOffset(Thread.class.getDeclaredField("tid"));
+        } catch (NoSuchFieldException absent) {
+            throw new InternalError(absent);
+        }
+    }
+
+    @ForceInline
+    @Hidden
+    private static long cell() {
+        long thread = UNSAFE.getLong(Thread.currentThread(), THREAD_ID);
+        long cell = CELLS + ((thread & CELL_MASK) << CELL_SHIFT);
+        return UNSAFE.getLong(null, cell + CELL_OWNER) == thread ? cell : findCell(thread);
+    }
+
+    /** The thread's context: a hash of the included callers, above the line that runs in the innermost one. */
+    @ForceInline
+    @Hidden
+    public static long context() {
+        return UNSAFE.getLong(null, cell() + CELL_CONTEXT);
+    }
+
+    @ForceInline
+    @Hidden
+    public static void setContext(long context) {
+        UNSAFE.putLong(null, cell() + CELL_CONTEXT, context);
+    }
+
+    /** Charges what follows to a line of the method that was entered in the context {@code outer}. */
+    @ForceInline
+    @Hidden
+    public static void at(long outer, int line) {
+        long callers = outer >>> LINE_BITS;
+        setContext((callers ^ callers >>> 27) * MIX & CALLERS | line & ~CALLERS);
+    }
+
+    /** A constructor is about to call another: the object is its creator's, if that is included. */
+    @ForceInline
+    @Hidden
+    public static void delegate(long outer, int line) {
+        setContext(outer == 0 ? line & ~CALLERS : outer + (line * MIX & CALLERS));
+    }
+
+    /**
+     * Tells classes apart, and is above 0. The hash alone would not do: JDK 17's archive holds classes whose hashes are
+     * the first that the main thread draws. The word after an object's mark is the same for all of its class.
+     */
+    @ForceInline
+    @Hidden
+    private static int type(Object object) {
+        int word = HAS_CLASS_WORD ? UNSAFE.getInt(object, classWord) : 0;
+        return System.identityHashCode(object.getClass()) + word * 31 & Integer.MAX_VALUE | 1;
+    }
+
+    @DontInline
+    @Hidden
+    public static void instance(Object object) {
+        count(object, type(object), NO_LENGTH);
+    }
+
+    @DontInline
+    @Hidden
+    public static void array(Object array, int length) {
+        count(array, type(array), length);
+    }
+
+    @Hidden
+    public static void anyArray(Object array) {
+        array(array, java.lang.reflect.Array.getLength(array));
+    }
+
+    /** Counts an array and the arrays within it. A backtrace may hold its first element twice. */
+    @Hidden
+    public static void arrays(Object array) {
+        if (array != null && array.getClass().isArray()) {
+            anyArray(array);
+            if (array instanceof Object[]) {
+                Object[] elements = (Object[]) array;
+                for (int index = 0; index < elements.length; index++) {
+                    if (index == 0 || elements[index] != elements[0]) {
+                        arrays(elements[index]);
+                    }
+                }
+            }
+        }
+    }
+
+    /** Counts what a virtual call of {@code Object.clone} gave. The sign bit has the agent look for an override. */
+    @DontInline
+    @Hidden
+    public static void cloned(Object copy) {
+        if (copy != null) {
+            int length = copy.getClass().isArray() ? java.lang.reflect.Array.getLength(copy) : NO_LENGTH;
+            count(copy, type(copy) | Integer.MIN_VALUE, length);
+        }
+    }
+
+    /** Says whether the result of an intrinsic needs no counting: its body has run, or it was given the array. */
+    @ForceInline
+    @Hidden
+    public static void setCounted(Object result) {
+        UNSAFE.putInt(null, cell() + CELL_COUNTED, result == null ? 0 : 1);
+    }
+
+    @ForceInline
+    @Hidden
+    public static void unlessCounted(Object array) {
+        if (array != null && UNSAFE.getInt(null, cell() + CELL_COUNTED) == 0) {
+            anyArray(array);
+        }
+    }
+
+    /** Uses an object in a way that the JIT cannot see through, so that it keeps the code that makes it. */
+    @DontInline
+    @Hidden
+    public static void keep(Object object) {}
+
+    /** A virtual thread counts in its carrier's table: it cannot leave its carrier in here. */
+    @ForceInline
+    @Hidden
+    private static void count(Object object, int type, int length) {
+        long thread = UNSAFE.getLong(Thread.currentThread(), THREAD_ID);
+        long carrier = UNSAFE.getLong(Carrier.currentCarrierThread(), THREAD_ID);
+        long cell = CELLS + ((thread & CELL_MASK) << CELL_SHIFT);
+        long home = CELLS + ((carrier & CELL_MASK) << CELL_SHIFT);
+        if (UNSAFE.getLong(null, cell + CELL_OWNER) == thread && UNSAFE.getLong(null, home + CELL_CONNECTED) == carrier) {
+            long context = UNSAFE.getLong(null, cell + CELL_CONTEXT);
+            long entry = find(home, context, type);
+            if (entry == 0 && UNSAFE.getInt(null, home + CELL_FOLDS) != 0) {
+                entry = find(home, context | CALLERS, type);
+            }
+            if (entry != 0) {
+                int layout = UNSAFE.getInt(null, entry + ENTRY_LAYOUT);
+                long size = length < 0 ? layout : ((long) length << (layout & 3)) + (layout >> 16) & (short) layout >> 2;
+                long left = UNSAFE.getLong(null, entry + ENTRY_BYTES_LEFT) - size;
+                if (left >= 0) {
+                    UNSAFE.putLong(null, entry + ENTRY_BYTES_LEFT, left);
+                    UNSAFE.putLong(null, entry + ENTRY_OBJECTS, UNSAFE.getLong(null, entry + ENTRY_OBJECTS) + 1);
+                    return;
+                }
+            }
+        }
+        if (UNSAFE.getLong(null, CELLS + SWITCH) != 0) {
+            countSlowly(object, type, length, thread, carrier);
+        }
+    }
+
+    @ForceInline
+    @Hidden
+    private static long find(long home, long context, int type) {
+        long table = UNSAFE.getLong(null, home + CELL_TABLE);
+        long mask = UNSAFE.getLong(null, home + CELL_TABLE_MASK);
+        for (long offset = (context + type) * MIX >>> 39; ; offset += ENTRY_BYTES) {
+            long entry = table + (offset & mask);
+            int found = UNSAFE.getInt(null, entry + ENTRY_TYPE);
+            if (found == type && UNSAFE.getLong(null, entry) == context) {
+                return entry;
+            }
+            if (found == 0) {
+                return 0;
+            }
+        }
+    }
+
+    /** The program has asked for a collection, and had it. */
+    @Hidden
+    public static native void collected();
+
+    /** The program has ended, and the JVM can still collect. */
+    @Hidden
+    public static native void ending();
+
+    @Hidden
+    private static native void countSlowly(Object object, int type, int length, long threadId, long carrierId);
+
+    @Hidden
+    private static native long findCell(long threadId);
+
+    private static native boolean hasClassWord();
+
+    private static native long link();
+}

@@ -1,0 +1,56 @@
+//! Counts the live objects of each class, by walking the heap after a full collection.
+
+use rustc_hash::FxHashMap;
+use tptp_protocol::trace::{ClassCensus, HeapCensus};
+
+use super::ledger::Ledger;
+use crate::jvm::{Jni, Result, Tags};
+use crate::kernel::symbols::{self, ClassId};
+use crate::kernel::{clock, probes};
+
+/// The tag of an object that is the profiler's own.
+const OURS: i64 = -1;
+
+/// Collectors plug holes with these.
+fn is_filler(class: &str) -> bool {
+    class.contains("jdk.internal.vm.Filler")
+}
+
+pub fn send(jni: Jni<'_>, ledger: &mut Ledger) -> Result<()> {
+    let (tags, classes) = (Tags::new()?, jni.loaded_classes()?);
+    classes.iter().zip(1..).try_for_each(|(class, tag)| tags.set(class.object(), tag))?;
+    probes::each_own_array(jni, |array| _ = tags.set(array, OURS));
+    for &class in classes.iter().filter(|&&class| jni.class_name(class).is_ok_and(|name| probes::is_ours(&name))) {
+        // It has no instances to be counted by its tag.
+        tags.set(class.object(), OURS)?;
+    }
+    let mut counts = vec![(0, 0); classes.len()];
+    tags.each_object(|class_tag, size, tag| {
+        if let Some((objects, bytes)) = counts.get_mut((class_tag - 1) as usize).filter(|_| tag != OURS) {
+            (*objects, *bytes) = (*objects + 1, *bytes + size);
+        }
+    })?;
+
+    let mut now: FxHashMap<ClassId, (i64, i64)> = FxHashMap::default();
+    for (&class, (objects, bytes)) in classes.iter().zip(counts).filter(|(_, (objects, _))| *objects > 0) {
+        let name = jni.class_name(class)?;
+        if !is_filler(&name) {
+            let sum = now.entry(symbols::class_id(&name, "")).or_default();
+            *sum = (sum.0 + objects, sum.1 + bytes);
+        }
+    }
+    let (thread, time_ns) = (ledger.any_thread, clock::now_ns());
+    ledger.send(move |trace| {
+        let mut changes = now.clone();
+        for (class, (objects, bytes)) in std::mem::replace(&mut trace.census, now) {
+            let change = changes.entry(class).or_default();
+            *change = (change.0 - objects, change.1 - bytes);
+        }
+        for (class, (objects, bytes)) in changes.into_iter().filter(|&(_, change)| change != (0, 0)) {
+            trace.class(class, thread);
+            trace.event(ClassCensus { class: class.into(), objects, bytes });
+        }
+        trace.event(HeapCensus { time_ns });
+    });
+    Ok(())
+}

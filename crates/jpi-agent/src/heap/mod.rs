@@ -1,0 +1,151 @@
+//! The heap profiler (`HeapProf`). This file is the probes' slow path; docs/heap.md explains the whole.
+//!
+//! Probes count in a [`table`] of their thread's. An object comes here only if its context and class are new to the
+//! thread, or if it is to be followed until it dies.
+
+mod cells;
+mod census;
+mod charging;
+mod dump;
+mod graph;
+mod lanes;
+mod layouts;
+mod ledger;
+mod lines;
+mod paths;
+mod places;
+mod profiler;
+mod sampling;
+mod table;
+mod unprobed;
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+pub use cells::{Cell, address_for as cell_address, reserve as reserve_cells};
+pub use profiler::{HeapProfiler, Inspection, inspect, on_explicit_collection, on_program_end, on_vm_death};
+pub use unprobed::{on_jni_allocation, on_vm_allocation};
+
+use self::cells::Cell as Home;
+use self::lanes::{Lane, Tally};
+use self::ledger::{AccountId, Newborn};
+use self::table::Key;
+use crate::jvm::{Jni, Object};
+use crate::kernel::muting;
+
+/// A lane hands its new objects to the ledger once it has so many.
+const NEWBORNS_PER_BATCH: usize = 1024;
+
+/// How many collections the JVM has reported.
+static COLLECTIONS: AtomicU32 = AtomicU32::new(0);
+
+/// A new object, as a probe describes it.
+#[derive(Clone, Copy)]
+pub struct Allocation<'local> {
+    pub object: Object<'local>,
+    /// A number for its class. The sign bit is set for the result of a virtual call of `clone`.
+    pub class_hash: i32,
+    /// Negative for an instance.
+    pub length: i32,
+    /// Only where the class and the length do not tell it.
+    pub size: Option<i64>,
+    pub thread: i64,
+    pub carrier: i64,
+}
+
+/// An object to be followed: its size, account and weight.
+type Sample = (i64, AccountId, u32);
+
+pub fn count(jni: Jni<'_>, allocation: Allocation<'_>) -> Option<()> {
+    if muting::is_muted() {
+        return None;
+    }
+    let home = cells::of(allocation.carrier)?;
+    let key = Key { context: cells::of(allocation.thread)?.context.load(Relaxed), class_hash: allocation.class_hash };
+    let mut lane = lanes::lock(home);
+    if !lane.recording.as_ref().is_some_and(|recording| recording.is_counting()) {
+        let recording = profiler::current().filter(|recording| recording.is_counting())?;
+        home.disconnect();
+        if !lane.serves(&recording) {
+            *lane = Lane { recording: Some(recording), home: Some(home), ..Lane::default() };
+        }
+    }
+    let row = match lane.find(key) {
+        Some(row) => row,
+        None => {
+            // No lane is locked during a call into the JVM, where its thread may be suspended.
+            let (recording, folds) = (lane.recording.clone()?, lane.folds);
+            drop(lane);
+            let charge = charging::charge(jni, &recording, &allocation, key, folds)?;
+            lane = lanes::lock(home);
+            lane.folds |= charge.key != key;
+            home.disconnect();
+            lane.table.insert(charge.key, charge.layout, charge.tally)
+        }
+    };
+    let sample = lane.count(row, &allocation, home);
+    drop(lane);
+    follow(jni, allocation.object, sample?, home)
+}
+
+impl Lane {
+    #[inline]
+    fn find(&self, key: Key) -> Option<usize> {
+        self.table.find(key).or_else(|| self.folds.then(|| self.table.find(key.folded()))?)
+    }
+
+    #[inline]
+    fn count(&mut self, row: usize, allocation: &Allocation<'_>, home: &Home) -> Option<Sample> {
+        // A pause clears the flag and then disconnects each lane under its lock, so none stays connected.
+        self.recording.as_ref().filter(|recording| recording.is_counting())?;
+        home.connect(self.table.place(), self.folds);
+        let size = allocation.size.unwrap_or_else(|| self.table.layout(row).size(allocation.length));
+        if !self.table.count(row, size) {
+            return None;
+        }
+        let (sample, gap) = match self.table.value_mut(row) {
+            Tally::Account(account, sampler) => {
+                let (weight, gap) = sampler.as_mut().map_or((1, 0), |sampler| sampler.sample(size, &mut self.dice));
+                (Some((size, *account, weight)), gap)
+            }
+            Tally::Outside | Tally::Repeat => (None, i64::MAX / 2),
+        };
+        self.table.grant(row, gap);
+        sample
+    }
+}
+
+#[inline]
+fn follow(jni: Jni<'_>, object: Object<'_>, (size, account, weight): Sample, home: &'static Home) -> Option<()> {
+    let newborn = Newborn::new(jni.weak(object)?, size, account, weight);
+    let mut lane = lanes::lock(home);
+    let is_full = lane.newborns.len() + 1 >= NEWBORNS_PER_BATCH;
+    let Some(recording) = lane.recording.as_ref().filter(|recording| !recording.has_ended()) else {
+        drop(lane);
+        newborn.discard(jni);
+        return None;
+    };
+    let busy = (is_full || recording.needs_sweep()).then(|| recording.clone());
+    lane.newborns.push(newborn);
+    drop(lane);
+    let recording = busy?;
+    let mut ledger = recording.ledger.lock();
+    let ledger = ledger.as_mut()?;
+    ledger.adopt(&mut lanes::lock(home));
+    if recording.sweep(jni, ledger) && ledger.is_snapshot_due(true) {
+        recording.snapshot(ledger, true);
+    }
+    Some(())
+}
+
+/// Sends the calling thread's allocations to the slow path, which knows when it is muted.
+pub fn suspend_probes() {
+    lanes::home().inspect(|home| home.disconnect());
+}
+
+pub fn on_thread_end(jni: Jni<'_>, thread: Object<'_>) {
+    if cells::are_reserved()
+        && let Ok(thread) = jni.thread_id(thread)
+    {
+        cells::release(thread, lanes::close);
+    }
+}

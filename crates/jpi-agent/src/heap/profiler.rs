@@ -1,0 +1,268 @@
+//! The heap profiler as the kernel sees it, and the moments at which it looks at the heap.
+
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use jpi_instrument::allocations::{add_contexts, add_counting};
+use jpi_instrument::{ClassFile, Patch};
+use parking_lot::{Mutex, RwLock};
+use rustc_hash::{FxHashMap, FxHashSet};
+use tptp_protocol::options::{CLIENT_KEY_PREFIX, HeapOptions};
+use tptp_protocol::trace::{Note, TraceOption};
+
+use super::charging::Included;
+use super::layouts::Layouts;
+use super::ledger::Ledger;
+use super::{COLLECTIONS, cells, census, dump, lanes, lines, paths};
+use crate::jvm::{self, Event, Jni, VmEvent};
+use crate::kernel::symbols::MethodId;
+use crate::kernel::{Output, Profiler, muting, probes};
+use crate::say;
+
+/// What all threads share during one session.
+pub struct Recording {
+    pub options: HeapOptions,
+    /// Taken before any lane's lock, never after. `None` once the recording has ended.
+    pub ledger: Mutex<Option<Ledger>>,
+    /// The entries of all threads' tables.
+    pub entries: AtomicUsize,
+    pub included: Included,
+    pub layouts: OnceLock<Layouts>,
+    /// The threads that were running the program before the probes went in.
+    pub earlier_threads: OnceLock<FxHashSet<i64>>,
+    /// For each method that the JVM has allocated in, its name if the probes count its results.
+    pub natives: Mutex<FxHashMap<usize, Option<&'static str>>>,
+    pub uncompiled: AtomicU32,
+    is_counting: AtomicBool,
+    has_ended: AtomicBool,
+    /// The number of collections at the last sweep.
+    swept: AtomicU32,
+}
+
+static CURRENT: RwLock<Option<Arc<Recording>>> = RwLock::new(None);
+/// By then the concurrent collectors have stopped, and to ask for a collection would hang.
+static VM_IS_DYING: AtomicBool = AtomicBool::new(false);
+
+pub fn current() -> Option<Arc<Recording>> {
+    CURRENT.read().clone()
+}
+
+/// A look at the whole heap, after a full collection.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Inspection {
+    /// Live objects by class, and paths to the sites that grow.
+    Census,
+    /// Roots and references too.
+    Dump,
+}
+
+impl Recording {
+    #[inline]
+    pub fn is_counting(&self) -> bool {
+        self.is_counting.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn has_ended(&self) -> bool {
+        self.has_ended.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn needs_sweep(&self) -> bool {
+        self.swept.load(Relaxed) != COLLECTIONS.load(Relaxed)
+    }
+
+    fn set_counting(&self, is_counting: bool) {
+        self.is_counting.store(is_counting, Relaxed);
+        cells::set_counting(is_counting);
+        lanes::each(self).filter_map(|lane| lane.home).for_each(|home| home.disconnect());
+    }
+
+    /// False if there has been no collection since the last sweep.
+    pub fn sweep(&self, jni: Jni<'_>, ledger: &mut Ledger) -> bool {
+        let collections = COLLECTIONS.load(Relaxed);
+        let is_needed = self.swept.swap(collections, Relaxed) != collections;
+        if is_needed {
+            lanes::each(self).for_each(|mut lane| ledger.adopt(&mut lane));
+            ledger.sweep(jni, collections);
+        }
+        is_needed
+    }
+
+    pub fn snapshot(&self, ledger: &mut Ledger, after_collection: bool) {
+        lanes::each(self).for_each(|mut lane| ledger.take_counts(&mut lane));
+        ledger.send_snapshot(after_collection);
+    }
+
+    fn with_ledger(&self, work: impl FnOnce(&mut Ledger)) {
+        self.ledger.lock().as_mut().map(work);
+    }
+
+    fn inspect(&self, jni: Jni<'_>, ledger: &mut Ledger, inspection: Inspection) {
+        let has_collected = !VM_IS_DYING.load(Relaxed) && jni.collect_garbage().is_ok();
+        self.sweep(jni, ledger);
+        self.snapshot(ledger, has_collected);
+        if !has_collected {
+            return ledger.send_events(vec![Note { text: "live figures include garbage not yet collected".into() }]);
+        }
+        let walk = |jni: Jni<'_>| {
+            if self.options.totals_only {
+                census::send(jni, ledger)?;
+            } else if inspection == Inspection::Dump {
+                dump::send(jni, ledger)?;
+            }
+            paths::send(jni, ledger)
+        };
+        if let Err(error) = jni.with_frame(16, walk).flatten() {
+            ledger.send_events(vec![Note { text: format!("the heap could not be walked: {error}") }]);
+        }
+    }
+
+    /// Sends the last figures, unless that has been done.
+    fn finish(&self, jni: Jni<'_>) {
+        let mut open = self.ledger.lock();
+        let Some(ledger) = open.as_mut() else { return };
+        self.is_counting.store(false, Relaxed);
+        self.has_ended.store(true, Relaxed);
+        self.inspect(jni, ledger, if self.options.dump { Inspection::Dump } else { Inspection::Census });
+        self.set_counting(false);
+        ledger.followed.drain(..).for_each(|followed| followed.object.delete(jni));
+        *open = None;
+    }
+
+    fn begin(&self, jni: Jni<'_>) -> jvm::Result<()> {
+        let layouts = Layouts::measure(jni)?;
+        self.layouts.get_or_init(|| layouts);
+        let earlier = jni.with_frame(16, |jni| {
+            // A carrier may be mounting a virtual thread, and to ask for its stack then would hang it.
+            let is_carrier = |thread| {
+                let class = jni.with_frame(2, |jni| jni.class_name(jni.class_of(thread)?)).flatten();
+                class.is_ok_and(|class| class == "jdk.internal.misc.CarrierThread")
+            };
+            let threads =
+                jni.all_threads()?.into_iter().filter(|&thread| !is_carrier(thread) && jni.has_frames(thread));
+            threads.map(|thread| jni.thread_id(thread)).collect::<jvm::Result<_>>()
+        })??;
+        self.earlier_threads.get_or_init(|| earlier);
+        self.swept.store(COLLECTIONS.load(Relaxed), Relaxed);
+        jvm::watch_vm_allocations(true)
+    }
+}
+
+pub struct HeapProfiler(Arc<Recording>);
+
+impl HeapProfiler {
+    pub fn new(options: HeapOptions, output: Output) -> HeapProfiler {
+        // Without it, Eclipse takes a trace with objects for a thread profile.
+        let key = format!("{CLIENT_KEY_PREFIX}ATTR_HEAP_COLLECT_INSTANCE");
+        output.send(|trace| trace.event(TraceOption { key, value: "false".to_owned() }));
+        HeapProfiler(Arc::new(Recording {
+            ledger: Mutex::new(Some(Ledger::new(options.clone(), output))),
+            options,
+            entries: AtomicUsize::new(0),
+            included: Included::default(),
+            layouts: OnceLock::new(),
+            earlier_threads: OnceLock::new(),
+            natives: Mutex::default(),
+            uncompiled: AtomicU32::new(0),
+            is_counting: AtomicBool::new(false),
+            has_ended: AtomicBool::new(false),
+            swept: AtomicU32::new(0),
+        }))
+    }
+}
+
+impl Profiler for HeapProfiler {
+    fn probe(&self, class: &mut ClassFile<'_>, patch: &mut Patch<'_>, method: MethodId) -> jpi_instrument::Result<()> {
+        self.0.included.add(method);
+        add_contexts(class, patch, probes::HEAP_CLASS, |line| lines::id(method, line))
+    }
+
+    fn hooks_class(&self, name: &str, _: bool, _: Option<&[u8]>) -> bool {
+        !probes::is_ours(name)
+    }
+
+    fn hook(&self, class: &mut ClassFile<'_>, patch: &mut Patch<'_>) -> jpi_instrument::Result<()> {
+        let unsafe_class = if jvm::java_release() == 8 { "sun/misc/Unsafe" } else { "jdk/internal/misc/Unsafe" };
+        add_counting(class, patch, probes::HEAP_CLASS, unsafe_class)
+    }
+
+    /// With the first, the kernel puts collections in the trace.
+    fn interests(&self) -> &[Event] {
+        &[Event::GcStart, Event::GcFinish]
+    }
+
+    fn on_event(&self, event: VmEvent<'_>) {
+        COLLECTIONS.fetch_add(matches!(event, VmEvent::GcFinish).into(), Relaxed);
+    }
+
+    fn start(&self, jni: Jni<'_>) {
+        if let Err(error) = self.0.begin(jni) {
+            let text = format!("the heap is not profiled: {error}");
+            say(&text);
+            self.0
+                .ledger
+                .lock()
+                .take()
+                .into_iter()
+                .for_each(|mut it| it.send_events(vec![Note { text: text.clone() }]));
+            return;
+        }
+        *CURRENT.write() = Some(self.0.clone());
+        self.0.set_counting(true);
+    }
+
+    fn snapshot(&self, jni: Jni<'_>) {
+        self.0.with_ledger(|ledger| {
+            let has_swept = self.0.sweep(jni, ledger);
+            self.0.snapshot(ledger, has_swept);
+        });
+    }
+
+    fn flush(&self) {
+        self.0.with_ledger(|ledger| {
+            lanes::each(&self.0).for_each(|mut lane| ledger.adopt(&mut lane));
+            if self.0.is_counting() && ledger.is_snapshot_due(false) {
+                self.0.snapshot(ledger, false);
+            }
+        });
+    }
+
+    fn set_paused(&self, jni: Jni<'_>, paused: bool) {
+        self.0.with_ledger(|_| self.0.set_counting(!paused));
+        self.snapshot(jni);
+    }
+
+    fn stop(&self, jni: Jni<'_>) {
+        self.0.finish(jni);
+        *CURRENT.write() = None;
+        // Nothing depends on it: the events are ignored when there is no recording.
+        let _ = jvm::watch_vm_allocations(false);
+    }
+}
+
+/// Collects garbage and looks at the whole heap. False if the heap is not being profiled.
+pub fn inspect(jni: Jni<'_>, inspection: Inspection) -> bool {
+    let Some(recording) = current().filter(|recording| recording.is_counting()) else { return false };
+    let _muted = muting::mute(jni);
+    recording.with_ledger(|ledger| recording.inspect(jni, ledger, inspection));
+    true
+}
+
+/// A program that asks for collections may allocate too little between them to lead to sweeps.
+pub fn on_explicit_collection(jni: Jni<'_>) {
+    let Some(recording) = current().filter(|recording| recording.is_counting()) else { return };
+    recording.with_ledger(|ledger| {
+        recording.sweep(jni, ledger);
+        recording.snapshot(ledger, true);
+    });
+}
+
+pub fn on_program_end(jni: Jni<'_>) {
+    let _muted = muting::mute(jni);
+    current().inspect(|recording| recording.finish(jni));
+}
+
+pub fn on_vm_death() {
+    VM_IS_DYING.store(true, Relaxed);
+}
