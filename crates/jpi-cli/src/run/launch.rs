@@ -57,10 +57,11 @@ impl Prepared {
         Ok(Some(Prepared { launch, _filters: filters }))
     }
 
-    /// Puts the launch's profilers on the agent line, and gives the command its surroundings.
+    /// Puts the launch's profilers on the agent line, in place of the default one, and gives the command its surroundings.
     pub fn adjust(&self, agent_line: &mut String, command: &mut Command) {
         let Settings { calls, heap, threads, .. } = &self.launch.settings;
-        agent_line.truncate(agent_line.find(';').unwrap_or(agent_line.len()));
+        *agent_line =
+            agent_line.split(';').filter(|section| !section.starts_with("CGProf")).collect::<Vec<_>>().join(";");
         agent_line.extend(
             calls.as_ref().map(|it| format!(";CGProf:execdetails={},cputime={}", it.exec_details, it.cpu_time)),
         );
