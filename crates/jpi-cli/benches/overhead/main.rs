@@ -6,6 +6,7 @@
 mod accuracy;
 mod calls;
 mod harness;
+mod heap;
 
 use harness::Bench;
 
@@ -19,6 +20,9 @@ const SECTIONS: &[(&str, Section)] = &[
     ("start-up", calls::start_up),
     ("memory", calls::memory),
     ("accuracy", accuracy::shares),
+    ("heap", heap::counting),
+    ("heap-each-object", heap::each_object),
+    ("heap-programs", heap::real_programs),
 ];
 
 fn main() {
