@@ -6,6 +6,9 @@ import java.io.InputStreamReader;
 
 /** Runs its arguments as orders, or else each line of its input, and prints each result. */
 public final class Served {
+    /** Each order leaves a new one here. */
+    static Served[] latest;
+
     public static void main(String[] args) throws IOException {
         for (String order : args) {
             obey(order);
@@ -21,6 +24,7 @@ public final class Served {
 
     /** The order 20 makes 21891 calls of fib, and one of Other.twice. */
     static void obey(String order) {
+        latest = new Served[1];
         System.out.println(Other.twice(fib(Integer.parseInt(order))));
     }
 

@@ -3,5 +3,6 @@
 mod eclipse;
 mod faults;
 mod fixture;
+mod heap;
 mod sessions;
 mod setup;

@@ -13,7 +13,7 @@ fn counts<const N: usize>(expected: [(&str, i64); N]) -> BTreeMap<String, i64> {
 }
 
 /// Returns once the agent has obeyed all that was sent before.
-async fn settle(client: &mut Client, agent: &AgentId) {
+pub async fn settle(client: &mut Client, agent: &AgentId) {
     let context = client.custom(agent, "PING").await.unwrap();
     client.reply(context).await.unwrap();
 }
