@@ -16,8 +16,11 @@ mod kernel;
 mod os;
 mod probekit_agent;
 mod remote;
+mod sample;
 mod startup;
+mod threads;
 mod trace_file;
+mod vm;
 
 /// Tells the user something on stderr. A closed stderr is no reason to disturb the program.
 fn say(message: impl std::fmt::Display) {

@@ -79,9 +79,20 @@ impl<T> Drop for SparseArray<T> {
 
 /// One thread's CPU clock, which any thread may read.
 #[derive(Clone, Copy)]
-pub struct CpuClock(libc::clockid_t);
+pub struct CpuClock(pub libc::clockid_t);
+
+/// The system's id of the calling thread.
+pub fn thread_id() -> i32 {
+    // SAFETY: it has no conditions.
+    unsafe { libc::syscall(libc::SYS_gettid) as i32 }
+}
 
 impl CpuClock {
+    /// As Linux's `MAKE_THREAD_CPUCLOCK` forms it.
+    pub fn of(thread_id: i32) -> CpuClock {
+        CpuClock(!thread_id << 3 | 6)
+    }
+
     pub fn of_current_thread() -> Option<CpuClock> {
         let mut clock = 0;
         // SAFETY: the calling thread is alive, and `clock` is writable.

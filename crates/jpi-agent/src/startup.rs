@@ -40,7 +40,6 @@ fn prepare(line: &str) -> Result<(), String> {
         line.settings = Requests::of_options_file(&read("profile", path)?).choose_profilers(line.settings);
     }
     line.settings = complete_settings(&line)?;
-    kernel::check(&line.settings)?;
     crate::probekit_agent::prepare(&line)?;
     match line.server {
         Server::Standalone if !line.names_a_profiler => {}

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use clap::builder::ArgPredicate;
 use clap::{Args, ValueEnum};
-use tptp_protocol::options::{CallOptions, escape};
+use tptp_protocol::options::{CallOptions, SampleOptions, escape};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Profiler {
@@ -14,6 +14,13 @@ pub enum Profiler {
     Cpu,
     /// Allocations, live objects and leaks
     Heap,
+    /// Locks, waits, virtual threads and deadlocks
+    #[value(alias = "threads")]
+    Thread,
+    /// Collections, class loading, JNI references and compiled code
+    Vm,
+    /// CPU and wall-clock samples, with no class rewritten
+    Sample,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -45,7 +52,7 @@ pub struct Profiling {
     #[arg(long, value_name = "FILE")]
     pub filters: Option<PathBuf>,
 
-    /// Record every entry and exit, instead of totals
+    /// Record every entry and exit, and every stall of a thread, instead of totals
     #[arg(long, alias = "execdetails")]
     exec_details: bool,
 
@@ -61,6 +68,19 @@ pub struct Profiling {
     #[arg(long, value_name = "N", default_value_t = CallOptions::default().max_contexts)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(CallOptions::CONTEXT_LIMIT)))]
     contexts: u32,
+
+    /// Milliseconds between samples
+    #[arg(long, value_name = "MS", default_value_t = SampleOptions::default().interval_ms)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(SampleOptions::LONGEST_INTERVAL_MS)))]
+    sample_interval: u32,
+
+    /// Sample at safepoints, which is biased but sends the program no signals
+    #[arg(long)]
+    sample_at_safepoints: bool,
+
+    /// Write /tmp/perf-PID.map for Linux's perf; this adds the vm profiler
+    #[arg(long)]
+    perf_map: bool,
 
     /// Record each object's allocation and freeing, as Eclipse needs; much slower
     #[arg(long)]
@@ -104,6 +124,15 @@ impl Profiling {
             write!(line, ";HeapProf:allocsites=true,objects={objects},dump={}", self.heap_dump)?;
         } else {
             anyhow::ensure!(!each_object, "--each-object and --heap-dump need --profiler heap");
+        }
+        if self.profilers.contains(&Profiler::Thread) {
+            write!(line, ";ThreadProf:events={}", if self.exec_details { "all" } else { "long" })?;
+        }
+        if self.profilers.contains(&Profiler::Vm) || self.perf_map {
+            write!(line, ";VMProf:perfmap={}", self.perf_map)?;
+        }
+        if self.profilers.contains(&Profiler::Sample) {
+            write!(line, ";SampleProf:interval={},safepoints={}", self.sample_interval, self.sample_at_safepoints)?;
         }
         Ok(line + &self.extensions.sections()?)
     }

@@ -7,6 +7,7 @@
 pub mod convert;
 pub mod diff;
 pub mod export;
+pub mod frames;
 pub mod html;
 pub mod json;
 mod load;

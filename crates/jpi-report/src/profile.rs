@@ -1,22 +1,28 @@
-use tptp_protocol::trace::Event;
+use tptp_protocol::trace::{Event, FIRST_MONITOR_ID};
 
+use crate::frames::Frames;
 use crate::sections::Section;
 use crate::sections::calls::Calls;
 use crate::sections::gc::Gc;
 use crate::sections::heap::Heap;
 use crate::sections::run::Run;
+use crate::sections::samples::Samples;
 use crate::sections::threads::Threads;
+use crate::sections::vm::Vm;
 use crate::symbols::Symbols;
 
 /// What a trace has said so far. It can be rendered between any two events.
 #[derive(Default)]
 pub struct Profile {
     pub symbols: Symbols,
+    pub frames: Frames,
     pub run: Run,
     pub calls: Calls,
     pub heap: Heap,
     pub threads: Threads,
     pub gc: Gc,
+    pub samples: Samples,
+    pub vm: Vm,
 }
 
 impl Profile {
@@ -35,22 +41,28 @@ impl Profile {
         match event {
             Event::MethodEntry(entry) => self.calls.enter(entry, &mut self.symbols),
             Event::MethodExit(exit) => self.calls.exit(exit, &mut self.symbols),
+            Event::ObjAlloc(object) if object.object >= FIRST_MONITOR_ID && self.threads.has_totals() => {
+                self.threads.name_object(object, &mut self.symbols);
+            }
             _ => self.apply_to_all(event),
         }
     }
 
     fn apply_to_all(&mut self, event: &Event) {
         self.symbols.apply(event);
+        self.frames.apply(event);
         self.run.apply(event);
         self.calls.apply(event, &mut self.symbols);
         self.heap.apply(event, &mut self.symbols);
-        self.threads.apply(event, &mut self.symbols, &self.heap);
+        self.threads.apply(event, &mut self.symbols, &mut self.frames, &self.heap);
         self.gc.apply(event);
+        self.samples.apply(event, &mut self.symbols, &self.frames);
+        self.vm.apply(event, &self.frames);
     }
 
     /// In the order that reports show them.
     pub fn sections(&self) -> Vec<&dyn Section> {
-        vec![&self.calls, &self.heap, &self.threads, &self.gc, &self.run]
+        vec![&self.calls, &self.samples, &self.heap, &self.threads, &self.gc, &self.vm, &self.run]
     }
 
     /// When the trace began, since 1970. Reports count times from here.

@@ -218,7 +218,13 @@ impl Symbols {
         if index == FOLDED {
             return FOLDED_METHOD.into();
         }
-        let Method { class, name, signature } = self.method(index);
+        self.method(index).label()
+    }
+}
+
+impl Method {
+    pub fn label(&self) -> String {
+        let Method { class, name, signature } = self;
         let mut rest = signature.strip_prefix('(').unwrap_or_default();
         let simple = |name: String| name.rsplit('.').next().unwrap_or_default().to_owned();
         let parameters: Vec<String> = std::iter::from_fn(|| next_type(&mut rest).map(simple)).collect();

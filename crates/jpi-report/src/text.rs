@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use crate::sections::Section;
 use crate::sections::calls;
 use crate::table::{Cell, Mark, Table};
 use crate::units::{self, counted};
@@ -39,16 +40,33 @@ pub fn report(view: &View, options: &TextOptions) -> String {
     page.finish(&view.warnings())
 }
 
-/// The few lines that `jpi run` prints: the `limit` methods with the most self time, and any warnings.
+/// What the other profilers have to say first.
+const LEADING_TABLES: [&str; 7] =
+    ["samples", "allocations", "deadlocks", "blocking", "pinning", "waiting", "collectors"];
+const LEADING_ROWS: usize = 5;
+
+/// The few lines that `jpi run` prints: the `limit` methods with the most self time, the top of what other profilers
+/// found, and any warnings.
 pub fn hottest_methods(profile: &Profile, limit: usize) -> String {
     let (view, mut page) = (View::new(profile), TextPage::new(&TextOptions::default()));
     let stats = view.call_stats();
     let mut table = calls::brief_table(&view, &stats.methods[..limit.min(stats.methods.len())]);
     let (methods, calls) = (counted(stats.methods.len() as i64, "method"), counted(stats.calls, "call"));
     table.title = format!("Hottest of {methods} ({calls}, {})", units::duration(stats.self_ns));
+    let mut others = [&profile.samples as &dyn Section, &profile.heap, &profile.threads, &profile.gc]
+        .map(|it| it.tables(&view))
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>();
+    others.retain(|table| LEADING_TABLES.contains(&table.id) && !table.rows.is_empty());
     match stats.methods.is_empty() {
-        true => page.line("No profiled method was called."),
+        true if others.is_empty() => page.line("No profiled method was called."),
+        true => {}
         false => page.table(&table),
+    }
+    for mut table in others {
+        table.rows.truncate(limit.min(LEADING_ROWS));
+        page.table(&table);
     }
     page.finish(&view.warnings())
 }

@@ -39,6 +39,9 @@ fn listen() -> Result<()> {
     let mut capabilities = jvmtiCapabilities::default();
     capabilities.set_can_retransform_classes(true);
     capabilities.set_can_support_virtual_threads(tool().get_potential_capabilities()?.can_support_virtual_threads());
+    // Only this tells which virtual thread holds a monitor, and it cannot be had later. Old JITs compile worse with it.
+    let can_list_monitors = tool().get_potential_capabilities()?.can_get_owned_monitor_info();
+    capabilities.set_can_get_owned_monitor_info(can_list_monitors && super::java_release() >= 23);
     tool().add_capabilities(&capabilities)?;
     let mut callbacks = jvmtiEventCallbacks::default();
     callbacks.VMInit = Some(vm_init);

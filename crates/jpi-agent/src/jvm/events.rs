@@ -1,10 +1,12 @@
 //! Turns the JVMTI events that profilers can ask for into typed values, and hands them to the kernel.
 
+use std::cell::Cell;
+
 use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jlong, jobject};
 use jvmti_bindings::sys::jvmti::{jvmtiCapabilities, jvmtiEnv, jvmtiEventCallbacks};
 
 use super::tool::tool;
-use super::{Class, Event, Jni, Object, Result, contain};
+use super::{Class, Code, Event, Jni, Object, Result, ThreadHook, contain};
 use crate::kernel;
 
 /// The thread that an event happened on, which is the calling one.
@@ -31,9 +33,29 @@ pub enum VmEvent<'a> {
         here: Here<'a>,
         timed_out: bool,
     },
+    ThreadHook(Here<'a>, ThreadHook<'a>),
     /// Older JVMs repeat it for each loader that asks for the class.
     ClassLoad(Here<'a>, Class<'a>),
     ClassPrepare(Here<'a>, Class<'a>),
+    CodeLoad(Jni<'a>, Code<'a>),
+    CodeUnload {
+        address: usize,
+    },
+    /// Code that the JVM generated for itself.
+    Stub {
+        name: &'a str,
+        address: usize,
+        size: usize,
+    },
+    /// A global reference of JNI's.
+    ReferenceMade {
+        here: Here<'a>,
+        id: usize,
+        is_weak: bool,
+    },
+    ReferenceDeleted {
+        id: usize,
+    },
     /// The world is stopped from here to [`Self::GcFinish`]: call nothing in the JVM, and take no lock that is ever
     /// held across such a call.
     GcStart,
@@ -49,8 +71,13 @@ impl VmEvent<'_> {
             VmEvent::MonitorContendedEntered(_) => Event::MonitorContendedEntered,
             VmEvent::MonitorWait { .. } => Event::MonitorWait,
             VmEvent::MonitorWaited { .. } => Event::MonitorWaited,
+            VmEvent::ThreadHook(..) => Event::ThreadHook,
             VmEvent::ClassLoad(..) => Event::ClassLoad,
             VmEvent::ClassPrepare(..) => Event::ClassPrepare,
+            VmEvent::CodeLoad(..) => Event::CodeLoad,
+            VmEvent::CodeUnload { .. } => Event::CodeUnload,
+            VmEvent::Stub { .. } => Event::Stub,
+            VmEvent::ReferenceMade { .. } | VmEvent::ReferenceDeleted { .. } => Event::JniReference,
             VmEvent::GcStart => Event::GcStart,
             VmEvent::GcFinish => Event::GcFinish,
         }
@@ -59,6 +86,11 @@ impl VmEvent<'_> {
 
 /// Turns an event on or off. HotSpot grants the capabilities that these need at any time.
 pub fn subscribe(event: Event, enabled: bool) -> Result<()> {
+    match event {
+        Event::ThreadHook => return Ok(()),
+        Event::JniReference => return super::jni_references::intercept(enabled),
+        _ => {}
+    }
     if enabled {
         let mut needed = jvmtiCapabilities::default();
         match event {
@@ -68,6 +100,7 @@ pub fn subscribe(event: Event, enabled: bool) -> Result<()> {
                 needed.set_can_get_monitor_info(true);
             }
             Event::MonitorWait | Event::MonitorWaited => needed.set_can_generate_monitor_events(true),
+            Event::CodeLoad | Event::CodeUnload => needed.set_can_generate_compiled_method_load_events(true),
             _ => {}
         }
         tool().add_capabilities(&needed)?;
@@ -76,6 +109,7 @@ pub fn subscribe(event: Event, enabled: bool) -> Result<()> {
 }
 
 pub(super) fn fill(callbacks: &mut jvmtiEventCallbacks) {
+    super::code::fill(callbacks);
     callbacks.ThreadStart = Some(thread_start);
     callbacks.MonitorContendedEnter = Some(contended_enter);
     callbacks.MonitorContendedEntered = Some(contended_entered);
@@ -87,8 +121,18 @@ pub(super) fn fill(callbacks: &mut jvmtiEventCallbacks) {
     callbacks.GarbageCollectionFinish = Some(gc_finish);
 }
 
+thread_local! {
+    static IS_DELIVERING: Cell<bool> = const { Cell::new(false) };
+}
+
+pub(super) fn is_delivering() -> bool {
+    IS_DELIVERING.get()
+}
+
 pub(super) fn deliver(event: VmEvent<'_>) {
+    let was_delivering = IS_DELIVERING.replace(true);
     contain((), || kernel::on_event(event));
+    IS_DELIVERING.set(was_delivering);
 }
 
 /// # Safety

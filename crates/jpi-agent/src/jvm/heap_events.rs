@@ -16,7 +16,7 @@ use crate::heap::{self, Allocation};
 /// The address of an environment of the heap profiler's own, so that its events are not another profiler's concern.
 static WATCHER: OnceLock<usize> = OnceLock::new();
 /// The functions that ours stand before.
-static JNI_FUNCTIONS: OnceLock<Functions> = OnceLock::new();
+pub(super) static JNI_FUNCTIONS: OnceLock<Functions> = OnceLock::new();
 
 /// The start of JNI's table, which all releases have.
 macro_rules! functions {
@@ -63,7 +63,7 @@ functions! {
 }
 
 #[inline]
-pub(super) fn jni_functions() -> &'static Functions {
+fn jni_functions() -> &'static Functions {
     JNI_FUNCTIONS.get().expect("the table is read before anything is counted")
 }
 

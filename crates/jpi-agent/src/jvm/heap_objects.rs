@@ -10,6 +10,7 @@ use jni::objects::{JObject, JObjectArray};
 use jni::{jni_sig, jni_str};
 use jvmti_bindings::sys::jni::{jmethodID, jobject};
 
+use super::heap_events::JNI_FUNCTIONS;
 use super::heap_events::watcher;
 use super::tool::tool;
 use super::{Class, Global, Jni, Object, Result};
@@ -30,7 +31,9 @@ impl Weak {
     #[inline]
     pub fn delete(self, jni: Jni<'_>) {
         // SAFETY: see the top of the file; nothing else has the reference.
-        unsafe { (super::heap_events::jni_functions().DeleteWeakGlobalRef)(jni.env, self.0) }
+        unsafe {
+            JNI_FUNCTIONS.get().map_or((**jni.env).DeleteWeakGlobalRef, |it| it.DeleteWeakGlobalRef)(jni.env, self.0)
+        }
     }
 }
 
@@ -63,7 +66,9 @@ impl<'local> Jni<'local> {
     #[inline]
     pub fn weak(self, object: Object<'_>) -> Option<Weak> {
         // SAFETY: see the top of the file.
-        let weak = unsafe { (super::heap_events::jni_functions().NewWeakGlobalRef)(self.env, object.raw) };
+        let weak = unsafe {
+            JNI_FUNCTIONS.get().map_or((**self.env).NewWeakGlobalRef, |it| it.NewWeakGlobalRef)(self.env, object.raw)
+        };
         if weak.is_null() {
             // SAFETY: as above. The error is ours, and not for the program to see.
             unsafe { ((**self.env).ExceptionClear)(self.env) };

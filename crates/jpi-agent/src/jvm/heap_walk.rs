@@ -12,6 +12,11 @@ use super::{JvmError, Object, Result, Weak, contain, vm};
 /// A JVMTI environment of its own, so that dropping it drops all of its tags at once.
 pub struct Tags(Jvmti);
 
+// SAFETY: JVMTI lets any thread use an environment.
+unsafe impl Send for Tags {}
+// SAFETY: as above.
+unsafe impl Sync for Tags {}
+
 /// How one object holds another, or why an object is a root. Fields have JVMTI's numbers.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Link {
@@ -46,6 +51,12 @@ impl Tags {
         let mut capabilities = jvmtiCapabilities::default();
         capabilities.set_can_tag_objects(true);
         new_environment(&capabilities).map(Tags)
+    }
+
+    /// 0 until it is set.
+    pub fn get(&self, object: Object<'_>) -> i64 {
+        // SAFETY: the reference is valid.
+        unsafe { self.0.get_tag(object.raw) }.unwrap_or(0)
     }
 
     pub fn set(&self, object: Object<'_>, tag: i64) -> Result<()> {

@@ -13,7 +13,7 @@ use jvmti_bindings::sys::jni::{JNI_OK, JNI_VERSION_1_8, JavaVMAttachArgs, jobjec
 use super::{Class, Jni, JvmError, Object, Result, vm};
 
 /// A reference that any thread may use. It is never freed.
-pub struct Global(jobject);
+pub struct Global(pub(super) jobject);
 
 // SAFETY: JNI lets any thread use a global reference.
 unsafe impl Send for Global {}
@@ -55,7 +55,8 @@ pub fn with_attached_thread<T>(name: &CStr, work: impl FnOnce(Jni<'_>) -> T) -> 
         return Err(JvmError::Attach);
     }
     // SAFETY: the environment is this thread's, and `work` cannot keep it.
-    let outcome = work(unsafe { Jni::new(env.cast()) });
+    let jni = unsafe { Jni::new(env.cast()) };
+    let outcome = super::own_threads::as_own_thread(jni, || work(jni));
     // SAFETY: this thread is attached, and has no Java frames.
     unsafe { ((**java).DetachCurrentThread)(java) };
     Ok(outcome)
@@ -76,6 +77,21 @@ impl<'local> Jni<'local> {
     /// Runs `work` with room for `capacity` local references, and frees all that it made.
     pub fn with_frame<T>(self, capacity: usize, work: impl FnOnce(Jni<'_>) -> T) -> Result<T> {
         self.with_env(|env| env.with_local_frame(capacity, |_| Ok(work(self))))
+    }
+
+    /// JNI allows few calls while an exception is pending, so any is set aside during `work`, and thrown again.
+    pub(super) fn with_exception_aside(self, work: impl FnOnce()) {
+        let env = self.env;
+        // SAFETY: the environment is this thread's, and the reference is null or a throwable.
+        unsafe {
+            let thrown = ((**env).ExceptionOccurred)(env);
+            ((**env).ExceptionClear)(env);
+            super::contain((), work);
+            if !thrown.is_null() {
+                ((**env).Throw)(env, thrown);
+                ((**env).DeleteLocalRef)(env, thrown);
+            }
+        }
     }
 
     pub fn global(self, object: Object<'_>) -> Result<Global> {

@@ -1,13 +1,22 @@
 //! The thin layer over JNI and JVMTI: raw pointers in, safe values out. It holds no profiling logic.
 
+mod async_trace;
 mod callbacks;
+mod code;
+mod collectors;
 mod events;
+mod frames;
 mod heap_events;
 mod heap_objects;
 mod heap_walk;
 mod java;
+mod jni_references;
 mod loaders;
+mod locks;
 mod natives;
+mod own_threads;
+mod references;
+mod thread_hooks;
 mod thread_names;
 mod tool;
 
@@ -18,11 +27,19 @@ use std::sync::OnceLock;
 use jvmti_bindings::sys::jni::{JNIEnv, JavaVM, jobject};
 use jvmti_bindings::sys::jvmti::{jvmtiEnv, jvmtiError};
 
+pub use async_trace::{AsyncTracer, CpuTimer, MOST_SAMPLED_FRAMES, Occasion, Sample};
+pub use code::Code;
+pub use collectors::Collector;
 pub use events::{Here, VmEvent, subscribe};
+pub use frames::{MethodInfo, MethodRef, RawFrame};
 pub use heap_events::watch_vm_allocations;
 pub use heap_objects::{StackFrame, Weak};
 pub use heap_walk::{Link, Tags};
 pub use java::{Global, with_attached_thread};
+pub use locks::{Locks, ThreadState};
+pub use own_threads::is_own_thread;
+pub use references::Held;
+pub use thread_hooks::ThreadHook;
 pub use thread_names::ThreadNames;
 pub use tool::{Event, RunningMethod, java_release, set_event, system_property};
 
@@ -58,6 +75,17 @@ static VM: OnceLock<Vm> = OnceLock::new();
 
 fn vm() -> &'static Vm {
     VM.get().expect("the JVM calls Agent_OnLoad before anything else")
+}
+
+/// A function that the JVM's library exports, however the launcher loaded that.
+fn exported(name: &std::ffi::CStr) -> Option<*mut std::ffi::c_void> {
+    // SAFETY: `GetEnv` is a function in that library, which stays loaded; zeros are a valid `Dl_info`.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr((**vm().java).GetEnv as *const _, &mut info) != 0).then_some(())?;
+        let library = libc::dlopen(info.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+        (!library.is_null()).then(|| libc::dlsym(library, name.as_ptr())).filter(|address| !address.is_null())
+    }
 }
 
 /// Proof that this thread is attached to the JVM, for as long as its local references last.

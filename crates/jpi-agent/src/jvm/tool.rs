@@ -26,6 +26,13 @@ pub enum Event {
     ThreadEnd = sys::JVMTI_EVENT_THREAD_END,
     VirtualThreadEnd = sys::JVMTI_EVENT_VIRTUAL_THREAD_END,
     ClassFileLoad = sys::JVMTI_EVENT_CLASS_FILE_LOAD_HOOK,
+    /// From the thread profiler's hooks, not from JVMTI.
+    ThreadHook = 1,
+    /// From our functions in JNI's table.
+    JniReference = 2,
+    CodeLoad = sys::JVMTI_EVENT_COMPILED_METHOD_LOAD,
+    CodeUnload = sys::JVMTI_EVENT_COMPILED_METHOD_UNLOAD,
+    Stub = sys::JVMTI_EVENT_DYNAMIC_CODE_GENERATED,
     ThreadStart = sys::JVMTI_EVENT_THREAD_START,
     MonitorContendedEnter = sys::JVMTI_EVENT_MONITOR_CONTENDED_ENTER,
     MonitorContendedEntered = sys::JVMTI_EVENT_MONITOR_CONTENDED_ENTERED,
@@ -59,12 +66,12 @@ pub fn system_property(name: &str) -> Option<String> {
 pub struct RunningMethod<'local>(jmethodID, PhantomData<&'local ()>);
 
 impl<'local> Jni<'local> {
-    fn local(self, raw: jobject) -> Object<'local> {
+    pub(super) fn local(self, raw: jobject) -> Object<'local> {
         Object { raw, frame: PhantomData }
     }
 
     /// Makes room for references that JVMTI has just made, or `-Xcheck:jni` would warn of them.
-    fn locals(self, references: Vec<jobject>) -> Result<impl Iterator<Item = Object<'local>>> {
+    pub(super) fn locals(self, references: Vec<jobject>) -> Result<impl Iterator<Item = Object<'local>>> {
         // SAFETY: the environment is this thread's. A refusal leaves the references valid.
         unsafe { ((**self.env).EnsureLocalCapacity)(self.env, references.len().min(60_000) as i32 + 64) };
         Ok(references.into_iter().map(move |raw| self.local(raw)))

@@ -11,6 +11,7 @@ mod output;
 pub mod probes;
 mod rewrite;
 mod session;
+pub mod stacks;
 pub mod symbols;
 pub mod threads;
 mod trace_writer;
@@ -91,14 +92,6 @@ fn current() -> Option<Arc<Session>> {
     CURRENT.read().clone()
 }
 
-/// Says why a session with these settings could not start, before the JVM does.
-pub fn check(settings: &Settings) -> Result<(), String> {
-    if settings.threads.is_some() {
-        return Err("the ThreadProf profiler is not available".to_owned());
-    }
-    Ok(())
-}
-
 /// Starts a session that writes one whole trace to `sink`. Classes that are already loaded get their probes too.
 pub fn start(jni: Jni<'_>, settings: Settings, sink: Box<dyn Sink>) -> Result<(), SessionError> {
     let ending = ENDING.lock();
@@ -115,7 +108,7 @@ pub fn start(jni: Jni<'_>, settings: Settings, sink: Box<dyn Sink>) -> Result<()
     if jvm::java_release() >= 21 {
         jvm::set_event(Event::VirtualThreadEnd, true)?;
     }
-    let session = Session::open(settings, sink)?;
+    let session = Session::open(jni, settings, sink)?;
     jvm::set_event(Event::ClassFileLoad, true)?;
     *CURRENT.write() = Some(session.clone());
     rewrite::retransform_included(jni, &session);
@@ -130,7 +123,7 @@ pub fn reconfigure(jni: Jni<'_>, settings: Settings) -> Result<(), SessionError>
     let earlier = current().ok_or(SessionError::Ending)?;
     let _muted = muting::mute(jni);
     probes::install(jni, &settings)?;
-    let session = Session::continuing(settings, earlier.output.clone())?;
+    let session = Session::continuing(jni, settings, earlier.output.clone())?;
     earlier.profilers.iter().for_each(|profiler| profiler.stop(jni));
     *CURRENT.write() = Some(session.clone());
     [&earlier, &session].into_iter().for_each(|included| rewrite::retransform_included(jni, included));

@@ -72,7 +72,7 @@ impl Output {
     }
 
     /// As [`Self::send`], and waits until the sink has everything up to `job`'s events.
-    pub(super) fn send_and_wait(&self, job: impl FnOnce(&mut TraceWriter) + Send + 'static) {
+    pub fn send_and_wait(&self, job: impl FnOnce(&mut TraceWriter) + Send + 'static) {
         self.ask(move |trace| {
             job(trace);
             trace.flush();

@@ -15,12 +15,15 @@ pub const CLASS: &str = "java/lang/JpiProbes";
 pub const CLASS_NAME: &str = "java.lang.JpiProbes";
 pub const HEAP_CLASS: &str = "java/lang/JpiHeapProbes";
 const HEAP_CLASS_NAME: &str = "java.lang.JpiHeapProbes";
+pub const THREAD_CLASS: &str = "java/lang/JpiThreadProbes";
+const THREAD_CLASS_NAME: &str = "java.lang.JpiThreadProbes";
 
 /// Each stand-in's name, then what it stands for in JDK 8, and from 9 on.
-const NAMES: [(&str, &str, &str); 7] = [
+const NAMES: [(&str, &str, &str); 8] = [
     ("jpi/Probes", CLASS, CLASS),
     ("jpi/HeapProbes", HEAP_CLASS, HEAP_CLASS),
     ("jpi/Carrier", "java/lang/Thread", "java/lang/Thread"),
+    ("jpi/ThreadProbes", THREAD_CLASS, THREAD_CLASS),
     ("jpi/Unsafe", "sun/misc/Unsafe", "jdk/internal/misc/Unsafe"),
     ("jpi/ForceInline", "java/lang/invoke/ForceInline", "jdk/internal/vm/annotation/ForceInline"),
     ("jpi/DontInline", "java/lang/invoke/DontInline", "jdk/internal/vm/annotation/DontInline"),
@@ -29,6 +32,7 @@ const NAMES: [(&str, &str, &str); 7] = [
 
 static INSTALLED: OnceLock<Global> = OnceLock::new();
 static HEAP_INSTALLED: OnceLock<Global> = OnceLock::new();
+static THREAD_INSTALLED: OnceLock<Global> = OnceLock::new();
 
 /// Defines the classes that these settings need and that are not there yet.
 pub(super) fn install(jni: Jni<'_>, settings: &Settings) -> Result<(), SessionError> {
@@ -41,6 +45,11 @@ pub(super) fn install(jni: Jni<'_>, settings: &Settings) -> Result<(), SessionEr
         crate::heap::reserve_cells()?;
         let class = define(jni, HEAP_CLASS_NAME, include_bytes!(concat!(env!("OUT_DIR"), "/jpi/HeapProbes.class")))?;
         HEAP_INSTALLED.get_or_init(|| class);
+    }
+    if settings.threads.is_some() && THREAD_INSTALLED.get().is_none() {
+        let class =
+            define(jni, THREAD_CLASS_NAME, include_bytes!(concat!(env!("OUT_DIR"), "/jpi/ThreadProbes.class")))?;
+        THREAD_INSTALLED.get_or_init(|| class);
     }
     Ok(())
 }

@@ -10,10 +10,13 @@ use tptp_protocol::trace::{Note, TraceOption};
 
 use super::coverage::Coverage;
 use super::threads::Thread;
-use super::{HAD_INTERNAL_ERROR, Output, Profiler, Sink, clock};
+use super::{HAD_INTERNAL_ERROR, Output, Profiler, SessionError, Sink, clock};
 use crate::calls::CallProfiler;
 use crate::jvm::{self, Jni};
+use crate::sample::SampleProfiler;
 use crate::say;
+use crate::threads::ThreadProfiler;
+use crate::vm::VmProfiler;
 
 const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -28,23 +31,33 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn open(settings: Settings, sink: Box<dyn Sink>) -> std::io::Result<Arc<Session>> {
+    pub fn open(jni: Jni<'_>, settings: Settings, sink: Box<dyn Sink>) -> Result<Arc<Session>, SessionError> {
         let output = Output::open(sink)?;
         let (now, rules) = (clock::now_ns(), settings.filters.rules().to_vec());
         let command = jvm::system_property("sun.java.command").unwrap_or_else(|| "java".to_owned());
         let options: Vec<TraceOption> = Vec::new();
         output.send(move |trace| trace.begin(now, &command, &rules, options));
-        Session::continuing(settings, output)
+        Session::continuing(jni, settings, output)
     }
 
     /// A session that adds to a trace which has begun.
-    pub fn continuing(settings: Settings, output: Output) -> std::io::Result<Arc<Session>> {
+    pub fn continuing(jni: Jni<'_>, settings: Settings, output: Output) -> Result<Arc<Session>, SessionError> {
         let mut profilers: Vec<Box<dyn Profiler>> = Vec::new();
         if let Some(options) = &settings.calls {
             profilers.push(Box::new(CallProfiler::new(options.clone(), output.clone())?));
         }
         if let Some(options) = &settings.heap {
             profilers.push(Box::new(crate::heap::HeapProfiler::new(options.clone(), output.clone())));
+        }
+        if let Some(options) = &settings.threads {
+            let beside_heap = settings.heap.is_some();
+            profilers.push(Box::new(ThreadProfiler::new(jni, options.clone(), beside_heap, output.clone())?));
+        }
+        if let Some(options) = &settings.vm {
+            profilers.push(Box::new(VmProfiler::new(options, output.clone())?));
+        }
+        if let Some(options) = &settings.samples {
+            profilers.push(Box::new(SampleProfiler::new(options.clone(), output.clone())));
         }
         let coverage = Coverage::default();
         let (is_in_collection, is_paused) = Default::default();

@@ -39,11 +39,30 @@ impl Thread {
         if java_id == 0 || java_id == JUST_ENDED.get() {
             return None;
         }
-        let known = LIVE.lock().get(&java_id).cloned();
-        known.or_else(|| {
+        Thread::find(java_id).or_else(|| {
             let met = Thread::new(java_id, jni.is_virtual(thread), jni.thread_names(thread).unwrap_or_default());
             Some(LIVE.lock().entry(java_id).or_insert(met).clone())
         })
+    }
+
+    pub fn find(java_id: i64) -> Option<Arc<Thread>> {
+        LIVE.lock().get(&java_id).cloned()
+    }
+
+    /// The id in traces of a thread's object.
+    pub fn object_id(java_id: i64) -> i64 {
+        tptp_protocol::trace::FIRST_THREAD_OBJECT_ID + java_id
+    }
+
+    /// Whether it is one of the JVM's servants, which wait all their lives.
+    pub fn belongs_to_jvm(&self) -> bool {
+        ["system", "InnocuousThreadGroup"].contains(&self.names.lock().group.as_str())
+    }
+
+    /// Eclipse drops a thread with no name.
+    pub fn shown_name(&self) -> String {
+        let name = self.names.lock().name.clone();
+        if name.is_empty() { format!("#{}", self.java_id) } else { name }
     }
 
     /// Stands for all virtual threads in totals, since there can be millions.
@@ -70,7 +89,7 @@ impl Thread {
     pub(super) fn refresh_all_names(jni: Jni<'_>) {
         let _ = jni.with_frame(16, |jni| {
             for thread in jni.all_threads().unwrap_or_default() {
-                let known = jni.thread_id(thread).ok().and_then(|java_id| LIVE.lock().get(&java_id).cloned());
+                let known = jni.thread_id(thread).ok().and_then(Thread::find);
                 known.inspect(|known| known.refresh_names(jni, thread));
             }
         });

@@ -26,6 +26,8 @@ pub struct TraceWriter {
     pub leaves_trivial_untimed: bool,
     /// Each class's objects and bytes at this trace's last census of the heap.
     pub census: FxHashMap<ClassId, (i64, i64)>,
+    /// Whether events may name a thread by its object.
+    pub gives_threads_objects: bool,
     threads: FxHashSet<i32>,
     classes: FxHashSet<ClassId>,
     /// By method id: its class, or 0 until it is defined.
@@ -44,6 +46,7 @@ impl TraceWriter {
             start_ns: 0,
             leaves_trivial_untimed: false,
             census: FxHashMap::default(),
+            gives_threads_objects: false,
             threads: FxHashSet::default(),
             classes: FxHashSet::default(),
             method_classes: Vec::new(),
@@ -97,11 +100,10 @@ impl TraceWriter {
     /// Defines the thread if need be, and returns its id.
     pub fn thread(&mut self, thread: &Thread) -> i32 {
         if self.threads.insert(thread.id) {
-            let jvm::ThreadNames { name, group, parent_group } = thread.names.lock().clone();
-            // Eclipse drops a thread with no name.
-            let name = if name.is_empty() { format!("#{}", thread.java_id) } else { name };
-            let time_ns = thread.first_seen_ns.max(self.start_ns);
-            self.event(ThreadStart { thread: thread.id, time_ns, name, group, parent_group, ..Default::default() });
+            let jvm::ThreadNames { group, parent_group, .. } = thread.names.lock().clone();
+            let (name, time_ns) = (thread.shown_name(), thread.first_seen_ns.max(self.start_ns));
+            let object = if self.gives_threads_objects { Thread::object_id(thread.java_id) } else { 0 };
+            self.event(ThreadStart { thread: thread.id, time_ns, name, group, parent_group, object });
         }
         thread.id
     }

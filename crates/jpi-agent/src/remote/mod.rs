@@ -190,16 +190,14 @@ impl Remote {
         let mut failure = None;
         if client.running.as_ref() != Some(&settings) {
             warnings.iter().for_each(say);
-            let outcome = kernel::check(&settings).and_then(|()| {
-                let started = in_jvm(|jni| match client.running {
-                    Some(_) => kernel::reconfigure(jni, settings.clone()),
-                    None => {
-                        let stream = Stream::new(self.line.output().1, client.listener.clone());
-                        kernel::start(jni, settings.clone(), Box::new(stream))
-                    }
-                });
-                started.ok_or("the JVM is ending")?.map_err(|error| error.to_string())
+            let started = in_jvm(|jni| match client.running {
+                Some(_) => kernel::reconfigure(jni, settings.clone()),
+                None => {
+                    let stream = Stream::new(self.line.output().1, client.listener.clone());
+                    kernel::start(jni, settings.clone(), Box::new(stream))
+                }
             });
+            let outcome = started.unwrap_or(Err(kernel::SessionError::Ending)).map_err(|error| error.to_string());
             client.listener.release_held();
             match outcome {
                 Ok(()) => client.running = Some(settings),

@@ -6,3 +6,4 @@ mod fixture;
 mod heap;
 mod sessions;
 mod setup;
+mod threads;

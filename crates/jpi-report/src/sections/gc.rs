@@ -1,5 +1,6 @@
 //! Garbage collections.
 
+use indexmap::IndexMap;
 use serde_json::json;
 use tptp_protocol::trace::Event;
 
@@ -8,7 +9,7 @@ use crate::View;
 use crate::json::Json;
 use crate::table::{Cell, Column, Table};
 use crate::timeline::{Lane, Longest, Span, SpanKind, Timeline};
-use crate::units::{Unit, add, counted, duration, percent, share};
+use crate::units::{Unit, add, counted, duration, percent, share, sum};
 
 /// Pauses above this share of the run stand out.
 const NOTABLE_SHARE: f64 = 0.02;
@@ -20,6 +21,15 @@ pub struct Gc {
     pub max_pause_ns: i64,
     started_ns: Option<i64>,
     pauses: Longest<Pause>,
+    collectors: IndexMap<String, Collector>,
+}
+
+#[derive(Default, serde::Serialize)]
+struct Collector {
+    collections: i64,
+    /// Those that `freed_bytes` covers.
+    measured: i64,
+    freed_bytes: i64,
 }
 
 struct Pause {
@@ -44,6 +54,12 @@ impl Gc {
                     Pause { start_ns, used_bytes: finish.used_bytes, total_bytes: finish.total_bytes },
                 );
             }
+            Event::Collections(new) => {
+                let collector = self.collectors.entry(new.collector.clone()).or_default();
+                add(&mut collector.collections, new.count);
+                add(&mut collector.measured, new.measured);
+                add(&mut collector.freed_bytes, new.used_before.saturating_sub(new.used_after).max(0));
+            }
             _ => {}
         }
     }
@@ -62,10 +78,14 @@ impl Section for Gc {
             json!({"start_ns": start_ns, "pause_ns": pause_ns, "used_bytes": pause.used_bytes, "total_bytes": pause.total_bytes})
         };
         let longest: Vec<_> = self.longest_first().into_iter().map(pause).collect();
-        let Gc { collections, pause_ns, max_pause_ns, .. } = self;
+        let Gc { collections, pause_ns, max_pause_ns, collectors, .. } = self;
+        let freed_bytes = (!collectors.is_empty()).then(|| sum(collectors.values().map(|it| it.freed_bytes)));
         json.put(
             "gc",
-            json!({"collections": collections, "pause_ns": pause_ns, "max_pause_ns": max_pause_ns, "longest": longest}),
+            json!({
+                "collections": collections, "pause_ns": pause_ns, "max_pause_ns": max_pause_ns, "longest": longest,
+                "freed_bytes": freed_bytes, "collectors": collectors,
+            }),
         );
     }
 
@@ -76,7 +96,26 @@ impl Section for Gc {
             let at = view.profile.since_start(pause.start_ns);
             [(*pause_ns).into(), at.into(), Cell::nonzero(pause.used_bytes), Cell::nonzero(pause.total_bytes)]
         });
-        vec![Table::new("gc", title, columns).with_rows(rows).without_empty_columns()]
+        let collectors = self.collectors.iter().map(|(name, &Collector { collections, measured, freed_bytes })| {
+            [Cell::from(freed_bytes), collections.into(), measured.into(), name.as_str().into()]
+        });
+        let collector_columns = [
+            Column::bytes("freed"),
+            Column::count("collections"),
+            Column::count("measured"),
+            Column::text("collector"),
+        ];
+        vec![
+            Table::new("collectors", "Collectors", collector_columns).with_rows(collectors),
+            Table::new("gc", title, columns).with_rows(rows).without_empty_columns(),
+        ]
+    }
+
+    fn warnings(&self, _: &View) -> Vec<String> {
+        let unmeasured = sum(self.collectors.values().map(|it| it.collections.saturating_sub(it.measured)));
+        let text =
+            || format!("The freed bytes leave out {} that could not be measured.", counted(unmeasured, "collection"));
+        Vec::from_iter((unmeasured > 0).then(text))
     }
 
     fn findings(&self, view: &View) -> Vec<Finding> {

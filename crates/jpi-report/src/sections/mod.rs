@@ -8,7 +8,9 @@ pub mod calls;
 pub mod gc;
 pub mod heap;
 pub mod run;
+pub mod samples;
 pub mod threads;
+pub mod vm;
 
 use crate::View;
 use crate::json::Json;

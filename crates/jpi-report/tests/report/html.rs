@@ -49,7 +49,7 @@ fn every_view_shows_names_as_text(browser: &Browser, page: &[u8]) {
     );
     assert!(findings.contains("db.Query.run() takes 67.6% of the time itself: 48.0 ms in 8 calls."), "{findings}");
     let tabs = browser.eval("[...document.querySelectorAll('nav a')].map((tab) => tab.id)");
-    assert_eq!(crate::items(&tabs).len(), 14, "{tabs}");
+    assert_eq!(crate::items(&tabs).len(), 15, "{tabs}");
     for tab in crate::items(&tabs).iter().map(|tab| tab.as_str().unwrap()) {
         browser.type_in(&format!("#{tab}"), ENTER);
         browser.wait_for(&format!("document.querySelector('nav [aria-current]').id === '{tab}'"));

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 
-use super::{CallOptions, HeapOptions, OptionError, Pair, Settings, ThreadOptions};
+use super::{CallOptions, HeapOptions, OptionError, Pair, SampleOptions, Settings, ThreadOptions, VmOptions};
 use crate::trace::Format;
 
-pub(super) const PROFILERS: &str = "CGProf, HeapProf and ThreadProf";
+pub(super) const PROFILERS: &str = "CGProf, HeapProf, ThreadProf, VMProf, SampleProf and ProbekitAgent";
 
 /// What `JPIAgent:help` prints.
 pub const HELP: &str = "\
@@ -32,6 +32,14 @@ HeapProf
   allocsites=true|false    tell Eclipse each object's method and line (false)
   objects=each|totals      totals is far cheaper, but Eclipse cannot show it (each)
   dump=true|false          send the heap's roots and references at the end (false)
+ThreadProf
+  events=all|long          an event for each stall, or only from 10 ms on; totals have all (all)
+  contention=true|false    ask for a monitor's owner every time, however slow that is (false)
+VMProf
+  perfmap=true|false       name compiled code for Linux's perf, in /tmp/perf-PID.map (false)
+SampleProf
+  interval=MS              between samples, from 1 to 1000 (10)
+  safepoints=true|false    sample at safepoints, which is biased but needs no signals (false)
 ProbekitAgent
   probe=PATH               a .probe file to compile and apply; may be repeated
   probescript=PATH         a compiled one, whose classes are on the class path; may be repeated
@@ -191,6 +199,8 @@ impl AgentLine {
             "cgprof" => self.settings.calls = Some(call_options(section)?),
             "heapprof" => self.settings.heap = Some(heap_options(section)?),
             "threadprof" => self.settings.threads = Some(thread_options(section)?),
+            "vmprof" => self.settings.vm = Some(vm_options(section)?),
+            "sampleprof" => self.settings.samples = Some(sample_options(section)?),
             _ => return Err(OptionError::UnknownProfiler(section.name.clone())),
         }
         Ok(())
@@ -232,12 +242,39 @@ fn heap_options(section: &Section) -> Result<HeapOptions, OptionError> {
     Ok(options)
 }
 
+fn vm_options(section: &Section) -> Result<VmOptions, OptionError> {
+    let mut options = VmOptions::default();
+    for (key, pair) in section.keyed() {
+        match key.as_str() {
+            "perfmap" => options.perf_map = pair.switch()?,
+            _ => return Err(section.unknown(pair, "perfmap")),
+        }
+    }
+    Ok(options)
+}
+
+fn sample_options(section: &Section) -> Result<SampleOptions, OptionError> {
+    let mut options = SampleOptions::default();
+    for (key, pair) in section.keyed() {
+        match key.as_str() {
+            "interval" => {
+                let ms = pair.value.parse().ok().filter(|ms| (1..=SampleOptions::LONGEST_INTERVAL_MS).contains(ms));
+                options.interval_ms = ms.ok_or_else(|| pair.bad("a number of milliseconds from 1 to 1000"))?;
+            }
+            "safepoints" => options.at_safepoints = pair.switch()?,
+            _ => return Err(section.unknown(pair, "interval and safepoints")),
+        }
+    }
+    Ok(options)
+}
+
 fn thread_options(section: &Section) -> Result<ThreadOptions, OptionError> {
     let mut options = ThreadOptions::default();
     for (key, pair) in section.keyed() {
         match key.as_str() {
             "contention" => options.contention = pair.switch()?,
-            _ => return Err(section.unknown(pair, "contention")),
+            "events" => options.long_events_only = pair.choice(&[("all", false), ("long", true)], "all or long")?,
+            _ => return Err(section.unknown(pair, "contention and events")),
         }
     }
     Ok(options)

@@ -48,6 +48,8 @@ pub struct Settings {
     pub calls: Option<CallOptions>,
     pub heap: Option<HeapOptions>,
     pub threads: Option<ThreadOptions>,
+    pub vm: Option<VmOptions>,
+    pub samples: Option<SampleOptions>,
 }
 
 /// The options of `CGProf`.
@@ -85,7 +87,34 @@ pub struct HeapOptions {
 /// The options of `ThreadProf`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct ThreadOptions {
+    /// Ask for the owner at every contended monitor, whatever it costs.
     pub contention: bool,
+    /// Only long stalls of platform threads get events of their own. Totals have all either way.
+    pub long_events_only: bool,
+}
+
+/// The options of `VMProf`.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct VmOptions {
+    pub perf_map: bool,
+}
+
+/// The options of `SampleProf`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SampleOptions {
+    pub interval_ms: u32,
+    /// Use no signals.
+    pub at_safepoints: bool,
+}
+
+impl SampleOptions {
+    pub const LONGEST_INTERVAL_MS: u32 = 1000;
+}
+
+impl Default for SampleOptions {
+    fn default() -> Self {
+        SampleOptions { interval_ms: 10, at_safepoints: false }
+    }
 }
 
 /// One `key=value`.

@@ -414,6 +414,110 @@ events! {
         omitted: i64 = Long("omitted") optional,
     }
 
+    /// A method in a [`StackFrame`]. With no class, it is a label such as `[truncated]`.
+    StackMethod = "jpiStackMethod", EXTENSION {
+        id: i64 = Long("id"),
+        class: String = Text("class"),
+        name: String = Text("name"),
+        signature: String = Text("signature"),
+    }
+
+    /// A stack is the id of its innermost frame; 0 is the empty one.
+    StackFrame = "jpiStackFrame", EXTENSION {
+        id: i64 = Long("id"),
+        caller: i64 = Long("caller"),
+        method: i64 = Long("method"),
+        line: i64 = Long("line") optional,
+    }
+
+    /// Adds to the totals of one cause of stalls. One that goes on is counted once, and gets more time later.
+    Stalls = "jpiStalls", EXTENSION {
+        thread: i32 = Long("threadIdRef"),
+        /// The name of a [`StallKind`](super::StallKind).
+        kind: String = Text("kind"),
+        count: i64 = Long("count"),
+        ns: i64 = Long("ns"),
+        max_ns: i64 = Long("maxNs"),
+        stack: i64 = Long("stack") optional,
+        /// Of the monitor, the blocker, or the thread that was started or interrupted.
+        class: String = Text("class") optional,
+        /// Tells monitors of one class apart; 0 if they are not.
+        monitor: i64 = Long("monitor") optional,
+        owner: i32 = Long("owner") optional,
+        is_pinned: bool = Flag("pinned") optional,
+    }
+
+    /// One thread of a deadlock. Position 0 begins a new cycle.
+    DeadlockLink = "jpiDeadlock", EXTENSION {
+        thread: i32 = Long("threadIdRef"),
+        time_ns: i64 = Time("time"),
+        position: i64 = Long("position"),
+        class: String = Text("class"),
+        monitor: i64 = Long("monitor"),
+        holder: i32 = Long("holder"),
+        stack: i64 = Long("stack"),
+    }
+
+    /// Adds to the sampled time of one thread and stack.
+    Samples = "jpiSamples", EXTENSION {
+        thread: i32 = Long("threadIdRef"),
+        stack: i64 = Long("stack"),
+        wall_ns: i64 = Long("wallNs") optional,
+        cpu_ns: i64 = Long("cpuNs") optional,
+        cpu_samples: i64 = Long("cpuSamples") optional,
+        /// They were taken at safepoints.
+        is_biased: bool = Flag("biased") optional,
+    }
+
+    /// Further collections by one collector. The heap's used bytes are summed over the `measured` ones.
+    Collections = "jpiCollections", EXTENSION {
+        time_ns: i64 = Time("time"),
+        collector: String = Text("collector"),
+        count: i64 = Long("count"),
+        measured: i64 = Long("measured"),
+        used_before: i64 = Long("usedBefore"),
+        used_after: i64 = Long("usedAfter"),
+    }
+
+    /// `loader` is the class of its loader, or empty for the boot loader.
+    ClassLoad = "jpiClassLoad", EXTENSION {
+        time_ns: i64 = Time("time"),
+        name: String = Text("name"),
+        loader: String = Text("loader") optional,
+    }
+
+    ClassUnload = "jpiClassUnload", EXTENSION {
+        time_ns: i64 = Time("time"),
+        name: String = Text("name"),
+        loader: String = Text("loader") optional,
+    }
+
+    /// Adds to the global references that one stack has made, and to how many of those are deleted.
+    JniReferences = "jpiJniReferences", EXTENSION {
+        stack: i64 = Long("stack"),
+        is_weak: bool = Flag("weak"),
+        made: i64 = Long("made"),
+        deleted: i64 = Long("deleted"),
+    }
+
+    /// One compiled form of a method.
+    CodeLoad = "jpiCodeLoad", EXTENSION {
+        time_ns: i64 = Time("time"),
+        address: i64 = Long("address"),
+        size: i64 = Long("size"),
+        /// A stack of one frame.
+        method: i64 = Long("method"),
+        /// It was compiled before the trace began, or during a pause.
+        is_replayed: bool = Flag("replayed") optional,
+        /// In threes: the offsets where a stretch starts and ends, and its stack from `method` to the inlined one.
+        inlined: Vec<i64> = List("inlined") optional,
+    }
+
+    CodeUnload = "jpiCodeUnload", EXTENSION {
+        time_ns: i64 = Time("time"),
+        address: i64 = Long("address"),
+    }
+
     /// Elements that this table does not describe. An XML trace holds them as they are, if they are well-formed.
     Fragment = "jpiFragment", EXTENSION {
         xml: String = Text("xml"),

@@ -26,6 +26,7 @@ mod events;
 mod fields;
 mod growth;
 mod plain_tag;
+mod stalls;
 mod table;
 mod xml;
 
@@ -36,6 +37,7 @@ pub use encoder::Encoder;
 pub use events::*;
 pub use fields::{Frame, parse_seconds};
 pub use growth::{Growth, STATIC_ROOT};
+pub use stalls::*;
 pub use xml::is_well_formed;
 
 /// With this `agentName` repeated aggregated nodes add up; with any other they replace one another.

@@ -1,5 +1,8 @@
-//! What threads waited for: contended monitors, waits, sleeps and deadlocks.
+//! What threads waited for: contended locks, waits, sleeps and deadlocks.
+//!
+//! Our own traces bring totals and deadlocks, and their events only fill the time axis. In others, all comes from events.
 
+mod sites;
 mod views;
 
 use std::collections::BTreeMap;
@@ -7,11 +10,16 @@ use std::collections::hash_map::Entry;
 
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use tptp_protocol::trace::{Event, Frame};
+use tptp_protocol::trace::{
+    Event, FIRST_MONITOR_ID, Frame, ObjAlloc, STALL_EVENTS_KEY, STAND_IN_SUFFIX, StallKind, cycles,
+};
 
 use super::heap::Heap;
-use crate::symbols::{ClassIndex, Symbols, ThreadIndex};
-use crate::timeline::{Longest, SpanKind};
+use crate::View;
+use crate::frames::Frames;
+use crate::symbols::{ClassIndex, Symbols, ThreadIndex, source_name};
+use crate::timeline::Longest;
+use crate::tree::NodeId;
 use crate::units::add;
 
 #[derive(Default)]
@@ -24,6 +32,21 @@ pub struct Threads {
     wanted: BTreeMap<ThreadIndex, Stall>,
     /// The monitors that any thread wants.
     contended: FxHashMap<i64, Monitor>,
+    /// Set if the trace brings totals: shorter stalls have no events.
+    shortest_event_ns: Option<i64>,
+    reported: IndexMap<Cause, Totals, FxBuildHasher>,
+    reported_deadlocks: Vec<Vec<Link>>,
+    object_classes: FxHashMap<i64, ClassIndex>,
+}
+
+/// One thread of a deadlock.
+#[derive(Clone, Copy)]
+struct Link {
+    thread: ThreadIndex,
+    class: Option<ClassIndex>,
+    monitor: i64,
+    holder: ThreadIndex,
+    stack: NodeId,
 }
 
 #[derive(Default)]
@@ -39,17 +62,19 @@ struct Stall {
     /// An index into `totals`.
     cause: usize,
     object: i64,
-    owner: Option<ThreadIndex>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Cause {
     thread: ThreadIndex,
-    kind: SpanKind,
+    kind: StallKind,
     /// The monitor's class, if the trace says.
     class: Option<ClassIndex>,
-    /// Only kept for blocking.
-    stack: Vec<Frame>,
+    /// 0 if monitors are not told apart.
+    monitor: i64,
+    owner: Option<ThreadIndex>,
+    stack: NodeId,
+    is_pinned: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -73,18 +98,59 @@ impl Totals {
 }
 
 impl Threads {
-    pub(crate) fn apply(&mut self, event: &Event, symbols: &mut Symbols, heap: &Heap) {
+    pub(crate) fn has_totals(&self) -> bool {
+        self.shortest_event_ns.is_some()
+    }
+
+    pub(crate) fn name_object(&mut self, object: &ObjAlloc, symbols: &mut Symbols) {
+        let class = symbols.class_index(object.class);
+        let name = symbols.class(class).trim_end_matches(STAND_IN_SUFFIX).to_owned();
+        self.object_classes.insert(object.object, symbols.class_named(name));
+    }
+
+    pub(crate) fn apply(&mut self, event: &Event, symbols: &mut Symbols, frames: &mut Frames, heap: &Heap) {
         let mut cause = |thread, kind, object, stack: &[Frame]| Cause {
             thread: symbols.thread_index(thread),
             kind,
-            class: heap.class_of(object),
-            stack: stack.to_vec(),
+            class: self.object_classes.get(&object).copied().or_else(|| heap.class_of(object)),
+            monitor: 0,
+            owner: None,
+            stack: frames.spelled(if self.has_totals() { &[] } else { stack }),
+            is_pinned: false,
         };
+        let class =
+            |symbols: &mut Symbols, name: &str| (!name.is_empty()).then(|| symbols.class_named(source_name(name)));
         match event {
+            Event::TraceOption(option) if option.key == STALL_EVENTS_KEY => {
+                self.shortest_event_ns = option.value.parse().ok();
+            }
+            Event::Stalls(stalls) => {
+                let Some(kind) = StallKind::named(&stalls.kind) else { return };
+                let cause = Cause {
+                    thread: symbols.thread_index(stalls.thread),
+                    kind,
+                    class: class(symbols, &stalls.class),
+                    monitor: stalls.monitor,
+                    owner: (stalls.owner > 0).then(|| symbols.thread_index(stalls.owner)),
+                    stack: frames.stack(stalls.stack),
+                    is_pinned: stalls.is_pinned,
+                };
+                let totals = Totals { count: stalls.count.max(0), ns: stalls.ns.max(0), max_ns: stalls.max_ns };
+                self.reported.entry(cause).or_default().add(totals);
+            }
+            Event::DeadlockLink(link) => {
+                let (thread, holder) = (symbols.thread_index(link.thread), symbols.thread_index(link.holder));
+                let (class, stack) = (class(symbols, &link.class), frames.stack(link.stack));
+                let new = Link { thread, class, monitor: link.monitor, holder, stack };
+                match self.reported_deadlocks.last_mut().filter(|_| link.position > 0) {
+                    Some(cycle) => cycle.push(new),
+                    None => self.reported_deadlocks.push(vec![new]),
+                }
+            }
             Event::MonContendedEnter(enter) => {
-                let cause = cause(enter.thread, SpanKind::Blocked, enter.object, &enter.stack);
+                let cause = cause(enter.thread, StallKind::Monitor, enter.object, &enter.stack);
                 let (thread, owner) = (cause.thread, (enter.owner > 0).then(|| symbols.thread_index(enter.owner)));
-                let stall = self.begin(cause, enter.object, owner, enter.time_ns);
+                let stall = self.begin(Cause { owner, ..cause }, enter.object, enter.time_ns);
                 self.wanted.insert(thread, stall);
                 let monitor = self.contended.entry(enter.object).or_default();
                 (monitor.owner, monitor.wanted_by) = (owner, monitor.wanted_by + 1);
@@ -97,11 +163,11 @@ impl Threads {
             }
             // Eclipse shows no wait on object -1, which is no monitor.
             Event::MonWait(wait) => {
-                let kind = if wait.object == -1 { SpanKind::Sleeping } else { SpanKind::Waiting };
-                self.begin(cause(wait.thread, kind, wait.object, &[]), wait.object, None, wait.time_ns);
+                let kind = if wait.object == -1 { StallKind::Sleep } else { StallKind::Wait };
+                self.begin(cause(wait.thread, kind, wait.object, &wait.stack), wait.object, wait.time_ns);
             }
             Event::ThreadSleepStart(sleep) => {
-                self.begin(cause(sleep.thread, SpanKind::Sleeping, 0, &[]), 0, None, sleep.time_ns);
+                self.begin(cause(sleep.thread, StallKind::Sleep, 0, &[]), 0, sleep.time_ns);
             }
             Event::MonWaited(waited) => self.end(symbols.thread_index(waited.thread), waited.time_ns),
             Event::ThreadSleepEnd(sleep) => self.end(symbols.thread_index(sleep.thread), sleep.time_ns),
@@ -110,12 +176,12 @@ impl Threads {
         }
     }
 
-    fn begin(&mut self, cause: Cause, object: i64, owner: Option<ThreadIndex>, time_ns: i64) -> Stall {
+    fn begin(&mut self, cause: Cause, object: i64, time_ns: i64) -> Stall {
         let thread = cause.thread;
         self.end(thread, time_ns);
         self.stop_wanting(thread);
         let entry = self.totals.entry(cause);
-        let stall = Stall { cause: entry.index(), object, owner };
+        let stall = Stall { cause: entry.index(), object };
         entry.or_default();
         self.open.insert(thread, (stall, time_ns));
         stall
@@ -144,29 +210,32 @@ impl Threads {
         self.totals.get_index(stall.cause).expect("the index came from there").0
     }
 
-    /// A stall that has not ended counts up to `now_ns`.
-    fn totals_at(&self, now_ns: i64) -> impl Iterator<Item = (&Cause, Totals)> {
-        let open =
-            self.open.values().map(move |(stall, start_ns)| (self.cause(stall), Totals::of_one(*start_ns, now_ns)));
-        self.totals.iter().map(|(cause, totals)| (cause, *totals)).chain(open)
+    /// A stall that has not ended counts up to the end of the trace.
+    fn shown_totals<'a>(&'a self, view: &'a View) -> impl Iterator<Item = (&'a Cause, Totals)> {
+        let open = self.open.values().filter(|_| !self.has_totals());
+        let open = open.map(|(stall, start_ns)| (self.cause(stall), Totals::of_one(*start_ns, view.profile.end_ns())));
+        let ended = if self.has_totals() { &self.reported } else { &self.totals };
+        ended.iter().map(|(cause, totals)| (cause, *totals)).chain(open).filter(|(cause, _)| view.shows(cause.thread))
     }
 
     /// Cycles of blocked threads, in which each wants a monitor that the next one holds.
-    fn deadlocks(&self) -> Vec<Vec<ThreadIndex>> {
-        let holder = |thread: &ThreadIndex| self.contended.get(&self.wanted.get(thread)?.object)?.owner;
-        let (mut cycles, mut walk_that_saw) = (Vec::new(), FxHashMap::default());
-        for &first in self.wanted.keys() {
-            let mut path = Vec::new();
-            for thread in std::iter::successors(Some(first), holder) {
-                if let Some(&walk) = walk_that_saw.get(&thread) {
-                    let cycle: Vec<ThreadIndex> = path.into_iter().skip_while(|&seen| seen != thread).collect();
-                    cycles.extend((walk == first && cycle.len() > 1).then_some(cycle));
-                    break;
-                }
-                walk_that_saw.insert(thread, first);
-                path.push(thread);
-            }
+    fn deadlocks(&self) -> Vec<Vec<Link>> {
+        if self.has_totals() {
+            return self.reported_deadlocks.clone();
         }
-        cycles
+        let holder = |thread: &ThreadIndex| self.contended.get(&self.wanted.get(thread)?.object)?.owner;
+        let link = |thread: ThreadIndex| {
+            let stall = &self.wanted[&thread];
+            let Cause { class, stack, .. } = *self.cause(stall);
+            Some(Link { thread, class, monitor: stall.object, holder: holder(&thread)?, stack })
+        };
+        let cycles = cycles(self.wanted.keys().copied(), holder);
+        cycles.into_iter().map(|cycle| cycle.into_iter().filter_map(link).collect()).collect()
+    }
+}
+
+impl Stall {
+    fn monitor(&self) -> i64 {
+        self.object % FIRST_MONITOR_ID
     }
 }

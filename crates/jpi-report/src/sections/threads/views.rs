@@ -4,20 +4,18 @@ use std::hash::Hash;
 use indexmap::IndexMap;
 use serde_json::json;
 
-use super::{Cause, Stall, Threads, Totals};
+use tptp_protocol::trace::StallKind;
+
+use super::{Cause, Link, Threads, Totals};
 use crate::View;
 use crate::json::Json;
 use crate::sections::{Finding, Section, calls};
-use crate::stacks::{Measure, Stacks, Weights};
+use crate::stacks::Stacks;
 use crate::symbols::{ClassIndex, ThreadIndex};
 use crate::table::{Cell, Column, Table};
 use crate::timeline::{Lane, Span, SpanKind, Timeline};
-use crate::units::{Unit, counted, duration, share};
+use crate::units::{counted, duration, share};
 
-const MEASURES: [Measure; 2] = [
-    Measure { name: "blocked", pprof_type: "delay", unit: Unit::Nanoseconds },
-    Measure { name: "contended", pprof_type: "contentions", unit: Unit::Count },
-];
 /// A program can have a million virtual threads. The time axis shows the first ones, and any that stalled.
 const MAX_IDLE_LANES: usize = 1000;
 
@@ -26,10 +24,18 @@ struct Stalls {
     blocked: Totals,
     waiting: Totals,
     sleeping: Totals,
+    parked: Totals,
+    joining: Totals,
+    notifies: Totals,
 }
 
-fn monitor_class<'a>(view: &View<'a>, class: Option<ClassIndex>) -> &'a str {
+pub(super) fn monitor_class<'a>(view: &View<'a>, class: Option<ClassIndex>) -> &'a str {
     class.map_or("(unknown class)", |class| view.symbols().class(class))
+}
+
+pub(super) fn monitor_name(view: &View, class: Option<ClassIndex>, monitor: i64) -> String {
+    let class = monitor_class(view, class);
+    if monitor == 0 { class.to_owned() } else { format!("{class}#{monitor}") }
 }
 
 fn shown_threads(view: &View) -> impl Iterator<Item = ThreadIndex> {
@@ -47,12 +53,16 @@ impl Threads {
     /// Most blocked first.
     fn sum_by<K: Eq + Hash>(&self, view: &View, key: impl Fn(&Cause) -> Option<K>) -> IndexMap<K, Stalls> {
         let mut sums: IndexMap<K, Stalls> = IndexMap::new();
-        for (cause, totals) in self.totals_at(view.profile.end_ns()).filter(|(cause, _)| view.shows(cause.thread)) {
+        for (cause, totals) in self.shown_totals(view) {
             let Some(stalls) = key(cause).map(|key| sums.entry(key).or_default()) else { continue };
             match cause.kind {
-                SpanKind::Blocked => stalls.blocked.add(totals),
-                SpanKind::Waiting => stalls.waiting.add(totals),
-                _ => stalls.sleeping.add(totals),
+                StallKind::Monitor | StallKind::Lock => stalls.blocked.add(totals),
+                StallKind::Wait => stalls.waiting.add(totals),
+                StallKind::Park => stalls.parked.add(totals),
+                StallKind::Join => stalls.joining.add(totals),
+                StallKind::Sleep => stalls.sleeping.add(totals),
+                StallKind::Notify => stalls.notifies.add(totals),
+                StallKind::Start | StallKind::Interrupt => {}
             }
         }
         sums.sort_by(|_, a, _, b| (b.blocked.ns, b.waiting.ns).cmp(&(a.blocked.ns, a.waiting.ns)));
@@ -60,25 +70,19 @@ impl Threads {
     }
 
     fn monitors(&self, view: &View) -> IndexMap<Option<ClassIndex>, Stalls> {
-        self.sum_by(view, |cause| (cause.kind != SpanKind::Sleeping).then_some(cause.class))
-    }
-
-    fn monitor(&self, view: &View, stall: &Stall) -> String {
-        format!("{}#{}", monitor_class(view, self.cause(stall).class), stall.object)
+        self.sum_by(view, |cause| {
+            let is_monitor = cause.kind.is_blocking() || matches!(cause.kind, StallKind::Wait | StallKind::Notify);
+            is_monitor.then_some(cause.class)
+        })
     }
 
     /// For each deadlock, each thread's name, the monitor it wants, that monitor's holder, and where it stands.
     fn deadlock_links(&self, view: &View) -> Vec<Vec<[String; 4]>> {
         let name = |thread| view.symbols().thread(thread).name.clone();
-        let link = |(&thread, &holder): (&ThreadIndex, &ThreadIndex)| {
-            let stall = &self.wanted[&thread];
-            let place = self.cause(stall).stack.first().map(|frame| format!("{}:{}", frame.method, frame.line));
-            [name(thread), self.monitor(view, stall), name(holder), place.unwrap_or_default()]
+        let link = |&Link { thread, class, monitor, holder, stack }: &Link| {
+            [name(thread), monitor_name(view, class, monitor), name(holder), view.profile.frames.site(stack)]
         };
-        self.deadlocks()
-            .iter()
-            .map(|cycle| cycle.iter().zip(cycle.iter().cycle().skip(1)).map(link).collect())
-            .collect()
+        self.deadlocks().iter().map(|cycle| cycle.iter().map(link).collect()).collect()
     }
 
     fn thread_table(&self, view: &View) -> Table {
@@ -88,18 +92,21 @@ impl Threads {
             .collect();
         threads
             .sort_by_key(|(_, calls, stalls)| std::cmp::Reverse((calls.self_ns, stalls.blocked.ns, stalls.waiting.ns)));
-        let rows = threads.into_iter().map(|(thread, calls, Stalls { blocked, waiting, sleeping })| {
-            let (start_ns, end_ns) = lifetime(view, thread);
-            let in_methods = if calls.self_ns == 0 { Cell::Empty } else { Cell::Number(calls.self_ns, calls.mark()) };
-            let figures = [calls.calls, blocked.ns, waiting.ns, sleeping.ns].map(Cell::nonzero);
-            [
-                &[in_methods],
-                &figures[..],
-                &[(end_ns - start_ns).into(), view.symbols().thread(thread).name.as_str().into()],
-            ]
-            .concat()
-        });
-        let stalled = ["blocked", "waiting", "sleeping", "alive"].map(Column::time);
+        let rows =
+            threads.into_iter().map(|(thread, calls, Stalls { blocked, waiting, sleeping, parked, joining, .. })| {
+                let (start_ns, end_ns) = lifetime(view, thread);
+                let in_methods =
+                    if calls.self_ns == 0 { Cell::Empty } else { Cell::Number(calls.self_ns, calls.mark()) };
+                let figures =
+                    [calls.calls, blocked.ns, waiting.ns, parked.ns, joining.ns, sleeping.ns].map(Cell::nonzero);
+                [
+                    &[in_methods],
+                    &figures[..],
+                    &[(end_ns - start_ns).into(), view.symbols().thread(thread).name.as_str().into()],
+                ]
+                .concat()
+            });
+        let stalled = ["blocked", "waiting", "parked", "joining", "sleeping", "alive"].map(Column::time);
         let columns =
             [&[Column::time("in methods"), Column::count("calls")], &stalled[..], &[Column::text("thread")]].concat();
         Table::new("threads", "Threads", columns).with_rows(rows).without_empty_columns()
@@ -111,13 +118,15 @@ impl Section for Threads {
         let stalls = self.sum_by(view, |cause| Some(cause.thread));
         let thread = |index: ThreadIndex| {
             let (thread, calls) = (view.symbols().thread(index), view.call_stats().thread(index));
-            let Stalls { blocked, waiting, sleeping } = stalls.get(&index).copied().unwrap_or_default();
+            let Stalls { blocked, waiting, sleeping, parked, joining, .. } =
+                stalls.get(&index).copied().unwrap_or_default();
             let (start_ns, end_ns) = lifetime(view, index);
             let mut object = json!({
                 "id": thread.id, "name": thread.name, "group": thread.group,
                 "start_ns": start_ns, "end_ns": thread.end_ns.map(|_| end_ns),
                 "calls": calls.calls, "total_ns": calls.self_ns, "estimated": calls.estimated,
                 "contended": blocked.count, "blocked_ns": blocked.ns, "waited_ns": waiting.ns, "slept_ns": sleeping.ns,
+                "parked_ns": parked.ns, "joined_ns": joining.ns,
             });
             if view.per_thread {
                 object["methods"] =
@@ -126,13 +135,15 @@ impl Section for Threads {
             object
         };
         json.put_list("threads", shown_threads(view).map(thread));
-        let monitor = |(class, Stalls { blocked, waiting, .. })| {
+        let monitor = |(class, Stalls { blocked, waiting, notifies, .. })| {
             json!({
                 "class": monitor_class(view, class), "contended": blocked.count, "blocked_ns": blocked.ns,
                 "max_blocked_ns": blocked.max_ns, "waits": waiting.count, "waited_ns": waiting.ns,
+                "notifies": notifies.count,
             })
         };
         json.put_list("monitors", self.monitors(view).into_iter().map(monitor));
+        json.put_list("stalls", self.stall_list(view));
         let link = |[thread, wants, holder, at]: &[String; 4]| json!({"thread": thread, "wants": wants, "held_by": holder, "at": at});
         json.put_list(
             "deadlocks",
@@ -155,10 +166,14 @@ impl Section for Threads {
             let figures = [blocked.ns, blocked.count, blocked.max_ns, waiting.ns, waiting.count].map(Cell::from);
             [&figures[..], &[monitor_class(view, class).into()]].concat()
         });
+        let [blocking, pinning, waiting] = self.site_tables(view);
         vec![
             deadlocks.with_rows(links),
             Table::new("monitors", "Monitors", columns).with_rows(rows),
+            blocking,
+            pinning,
             self.thread_table(view),
+            waiting,
         ]
     }
 
@@ -176,20 +191,11 @@ impl Section for Threads {
             text: format!("blocked threads {}, for {} in all", counted(blocked.count, "time"), duration(blocked.ns)),
             table: "monitors",
         });
-        deadlocks.chain(contention).collect()
+        deadlocks.chain(contention).chain(self.pinning_finding(view)).collect()
     }
 
     fn stacks(&self, view: &View) -> Vec<Stacks> {
-        let mut stacks = Stacks::new("mutex", &MEASURES, view.per_thread);
-        for (cause, totals) in self.totals_at(view.profile.end_ns()) {
-            if cause.kind == SpanKind::Blocked && view.shows(cause.thread) {
-                let root = stacks.thread_root(&view.symbols().thread(cause.thread).name);
-                let frames = cause.stack.iter().rev().map(|frame| frame.method.as_str());
-                let node = stacks.descend(root, frames.chain([monitor_class(view, cause.class)]));
-                stacks.tree[node].add(&Weights::of(&[totals.ns, totals.count]));
-            }
-        }
-        vec![stacks]
+        self.stall_stacks(view)
     }
 
     fn timelines(&self, view: &View) -> Vec<Timeline> {
@@ -197,7 +203,13 @@ impl Section for Threads {
             return Vec::new();
         }
         let mut timeline = Timeline::new("threads", "Threads", self.ended.omission("stall"));
-        let deadlocked = self.deadlocks().concat();
+        if let Some(shortest) = self.shortest_event_ns.filter(|&ns| ns > 0).map(duration) {
+            let text = format!(
+                "The time axis leaves out virtual threads, and stalls under {shortest}. All totals include them."
+            );
+            timeline.omission.get_or_insert(text);
+        }
+        let deadlocked = Vec::from_iter(self.deadlocks().concat().iter().map(|link| link.thread));
         let ended =
             self.ended.kept().iter().map(|(ns, (thread, stall, start_ns))| (*thread, stall, *start_ns, *ns, false));
         let open = self.open.iter().map(|(thread, (stall, start_ns))| {
@@ -208,10 +220,16 @@ impl Section for Threads {
             shown_threads(view).take(MAX_IDLE_LANES).map(|thread| (thread, vec![])).collect();
         for (thread, stall, start_ns, duration_ns, is_deadlocked) in ended.chain(open).filter(|span| view.shows(span.0))
         {
-            let kind = if is_deadlocked { SpanKind::Deadlocked } else { self.cause(stall).kind };
-            let monitor = self.monitor(view, stall);
+            let cause = self.cause(stall);
+            let kind = match cause.kind {
+                _ if is_deadlocked => SpanKind::Deadlocked,
+                StallKind::Monitor => SpanKind::Blocked,
+                StallKind::Sleep => SpanKind::Sleeping,
+                _ => SpanKind::Waiting,
+            };
+            let monitor = monitor_name(view, cause.class, stall.monitor());
             let held =
-                stall.owner.map(|owner| format!(", held by {}", view.symbols().thread(owner).name)).unwrap_or_default();
+                cause.owner.map(|owner| format!(", held by {}", view.symbols().thread(owner).name)).unwrap_or_default();
             let label = timeline.label(match kind {
                 SpanKind::Deadlocked => format!("deadlocked on {monitor}{held}"),
                 SpanKind::Blocked => format!("blocked on {monitor}{held}"),

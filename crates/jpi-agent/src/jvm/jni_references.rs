@@ -1,0 +1,62 @@
+//! Stands before the JNI functions that make and delete global references, for which JVMTI has no event.
+
+use std::sync::OnceLock;
+
+use jvmti_bindings::sys::jni::{JNIEnv, jobject};
+
+use super::events::{deliver, is_delivering};
+use super::tool::tool;
+use super::{Here, Jni, Result, VmEvent, contain};
+
+type New = unsafe extern "system" fn(*mut JNIEnv, jobject) -> jobject;
+type Delete = unsafe extern "system" fn(*mut JNIEnv, jobject);
+
+/// For strong references, and then for weak ones.
+static ORIGINALS: OnceLock<[(New, Delete); 2]> = OnceLock::new();
+
+pub(super) fn intercept(enabled: bool) -> Result<()> {
+    let tool = tool();
+    let copy = tool.get_jni_function_table()?;
+    let table = copy.as_ptr().cast_mut();
+    // SAFETY: JVMTI allocated the copy for us, and copies it back. Every release has these four slots.
+    unsafe {
+        let originals = *ORIGINALS.get_or_init(|| {
+            [
+                ((*table).NewGlobalRef, (*table).DeleteGlobalRef),
+                ((*table).NewWeakGlobalRef, (*table).DeleteWeakGlobalRef),
+            ]
+        });
+        let ours: [(New, Delete); 2] = [(new::<0>, delete::<0>), (new::<1>, delete::<1>)];
+        let [strong, weak] = if enabled { ours } else { originals };
+        ((*table).NewGlobalRef, (*table).DeleteGlobalRef) = strong;
+        ((*table).NewWeakGlobalRef, (*table).DeleteWeakGlobalRef) = weak;
+        Ok(tool.set_jni_function_table(table)?)
+    }
+}
+
+unsafe extern "system" fn new<const WEAK: usize>(env: *mut JNIEnv, object: jobject) -> jobject {
+    // SAFETY: the caller's arguments go to the function that it meant, which takes the environment for this thread's.
+    let (jni, reference) = unsafe { (Jni::new(env), (ORIGINALS.wait()[WEAK].0)(env, object)) };
+    // What is made during an event is the agent's own.
+    if !reference.is_null() && !is_delivering() && !crate::kernel::muting::is_muted() {
+        let report = |jni: Jni<'_>| {
+            let made = |thread| VmEvent::ReferenceMade {
+                here: Here { jni, thread },
+                id: reference as usize,
+                is_weak: WEAK == 1,
+            };
+            jni.current_thread().map(made).map(deliver)
+        };
+        contain((), || jni.with_exception_aside(|| _ = jni.with_frame(4, report)));
+    }
+    reference
+}
+
+unsafe extern "system" fn delete<const WEAK: usize>(env: *mut JNIEnv, reference: jobject) {
+    // First, since the id is free for reuse afterwards.
+    if !is_delivering() {
+        deliver(VmEvent::ReferenceDeleted { id: reference as usize });
+    }
+    // SAFETY: the caller's arguments go to the function that it meant.
+    unsafe { (ORIGINALS.wait()[WEAK].1)(env, reference) }
+}

@@ -1,0 +1,58 @@
+//! Threads of the agent's that need the JVM all the time. The program cannot list them, and profiles leave them out.
+
+use std::ffi::c_void;
+
+use jni::{JValue, jni_sig, jni_str};
+use jvmti_bindings::sys::jni::JNIEnv;
+use jvmti_bindings::sys::jvmti::{JVMTI_THREAD_NORM_PRIORITY, jvmtiEnv};
+use parking_lot::Mutex;
+
+use super::tool::tool;
+use super::{Jni, JvmError, Object, Result, contain};
+
+type Work = Box<dyn FnOnce(Jni<'_>) + Send>;
+
+static OWN: Mutex<Vec<i64>> = Mutex::new(Vec::new());
+
+/// Whether the thread with this `Thread.tid` is the agent's.
+pub fn is_own_thread(thread_id: i64) -> bool {
+    OWN.lock().contains(&thread_id)
+}
+
+/// Counts the calling thread as the agent's while `work` runs.
+pub(super) fn as_own_thread<T>(jni: Jni<'_>, work: impl FnOnce() -> T) -> T {
+    let id = jni.current_thread().and_then(|thread| jni.thread_id(thread)).unwrap_or(0);
+    OWN.lock().push(id);
+    let outcome = work();
+    OWN.lock().retain(|&own| own != id);
+    outcome
+}
+
+impl Jni<'_> {
+    /// Runs `work`, muted, on a new daemon thread. It must free the local references that it makes.
+    pub fn spawn(self, name: &str, work: impl FnOnce(Jni<'_>) + Send + 'static) -> Result<()> {
+        self.with_frame(8, |jni| {
+            // In the program's own group it would change `Thread.activeCount()`.
+            let group = tool().get_top_thread_groups()?.first().map(|&raw| jni.local(raw)).ok_or(JvmError::Attach)?;
+            let thread: Object<'_> = jni.with_env(|env| {
+                let (group, name) = (group.typed(env), env.new_string(name)?);
+                let class = env.find_class(jni_str!("java/lang/Thread"))?;
+                let signature = jni_sig!("(Ljava/lang/ThreadGroup;Ljava/lang/String;)V");
+                let thread = env.new_object(&class, signature, &[JValue::Object(&group), JValue::Object(&name)])?;
+                Ok(jni.local(thread.into_raw().cast()))
+            })?;
+            let id = jni.thread_id(thread)?;
+            OWN.lock().push(id);
+            let work: *mut Work = Box::into_raw(Box::new(Box::new(work)));
+            // SAFETY: the thread is new, and `run` takes the box back. If it never runs, the box only leaks.
+            Ok(unsafe { tool().run_agent_thread(thread.raw, run, work.cast(), JVMTI_THREAD_NORM_PRIORITY) }?)
+        })?
+    }
+}
+
+unsafe extern "system" fn run(_: *mut jvmtiEnv, env: *mut JNIEnv, work: *mut c_void) {
+    // SAFETY: the JVM gives the new thread's environment, and what `spawn` passed, once.
+    let (jni, work) = unsafe { (Jni::new(env), Box::from_raw(work.cast::<Work>())) };
+    crate::kernel::muting::mute_for_good();
+    contain((), || as_own_thread(jni, || work(jni)));
+}
