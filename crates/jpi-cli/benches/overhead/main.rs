@@ -7,6 +7,7 @@ mod accuracy;
 mod calls;
 mod harness;
 mod heap;
+mod threads;
 
 use harness::Bench;
 
@@ -19,6 +20,8 @@ const SECTIONS: &[(&str, Section)] = &[
     ("every-call", calls::every_call),
     ("start-up", calls::start_up),
     ("memory", calls::memory),
+    ("thread-sample-vm", threads::beside_jfr),
+    ("virtual-threads", threads::million_virtual_threads),
     ("accuracy", accuracy::shares),
     ("heap", heap::counting),
     ("heap-each-object", heap::each_object),

@@ -19,7 +19,8 @@ fn collections_classes_references_and_code_have_their_known_figures() {
         let arguments = [&JAVA_OPTIONS[..], &["-Xcheck:jni", "Machine", library.to_str().unwrap()]].concat();
         let run = jpi.profile(jdk, &JAVA, &["--profiler", "vm"], &arguments);
         let (report, what) = (&run.report, format!("JDK {}", jdk.version));
-        assert!(!run.stdout.contains("WARNING"), "{what}: {}", run.stdout);
+        // JDK 8 warns of its own `System.load`.
+        assert!(run.stdout.matches("WARNING").count() <= usize::from(jdk.version == 8), "{what}: {}", run.stdout);
 
         let gc = &report.0["gc"];
         assert_eq!([&gc["collections"], &gc["collectors"]["MarkSweepCompact"]["measured"]], [3, 3], "{what}: {gc}");
@@ -81,7 +82,9 @@ fn all_profilers_share_one_trace_that_eclipse_loads() {
             if main == "Machine" {
                 assert_eq!(report.calls("Machine.inner"), 2_000_000);
                 assert!(report.0["gc"]["collections"].as_i64().unwrap() >= 3);
-                model.inspect(|model| assert_eq!(report.0["gc"]["collections"], model["gc"].as_array().unwrap().len()));
+                // Eclipse lists each start and each finish.
+                let events = 2 * report.0["gc"]["collections"].as_u64().unwrap() as usize;
+                model.inspect(|model| assert_eq!(model["gc"].as_array().unwrap().len(), events));
             } else {
                 let door = json!({"class": "Stalls$Door"});
                 assert_eq!(sum(report.list("allocations"), "objects", door.clone()), 1);
