@@ -22,7 +22,7 @@ public class Maze {
 
     /** The test leaves this without probes, so each m calls the next directly. */
     static void walk(int from, int depth) {
-        for (int i = depth > 9 ? 0 : random.nextInt(5); i > 0; i--) {
+        for (int i = depth > 6 ? 0 : random.nextInt(5); i > 0; i--) {
             int to = random.nextInt(7);
             CALLS[from][to]++;
             switch (to) {
@@ -40,7 +40,7 @@ public class Maze {
 
     public static void main(String[] args) {
         random = new Random(Long.parseLong(args[0]));
-        for (int i = 0; i < 1500; i++) m5(0);
+        for (int i = 0; i < 3000; i++) m5(0);
         for (int from = 0; from < 6; from++) {
             for (int to = 0; to < 7; to++) Expect.calls("Maze.m" + from, "Maze.m" + to, CALLS[from][to]);
         }
