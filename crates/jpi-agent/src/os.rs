@@ -124,3 +124,10 @@ pub fn library_path() -> Option<std::path::PathBuf> {
     };
     name.map(|name| name.to_string_lossy().into_owned().into())
 }
+
+/// Whether `path` leads to the file that stdout or stderr is open on.
+pub fn is_standard_stream(path: &std::path::Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    let identity = |path: &std::path::Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+    identity(path).is_some_and(|file| ["/dev/fd/1", "/dev/fd/2"].iter().any(|it| identity(it.as_ref()) == Some(file)))
+}

@@ -44,6 +44,12 @@ impl TraceFile {
             let working = File::options().write(true).open(&path)?;
             return Ok(TraceFile { path, format, working, len: None, tail: None, shown: Shown::Working });
         }
+        if crate::os::is_standard_stream(&path) {
+            return Err(io::Error::other("the program's own output goes to that file"));
+        }
+        if !folder(&path).is_dir() {
+            return Err(io::Error::other("its folder does not exist"));
+        }
         let mut path = path.canonicalize().unwrap_or(path);
         // A JVM that inherited our options must not take the file of the one that is still writing it.
         if File::open(&path).is_ok_and(|earlier| matches!(earlier.try_lock(), Err(TryLockError::WouldBlock))) {

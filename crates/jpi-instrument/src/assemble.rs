@@ -38,7 +38,7 @@ pub fn code_attribute(class: &mut ClassFile<'_>, patch: &Patch<'_>) -> Result<Ve
         let Some(frame) = old_frames.get(&target) else { return true };
         old_frames.contains_key(&host) && (stays_forward || !frame.has_uninitialized_object())
     })?;
-    let Layout { mut code, places, relays, .. } = layout;
+    let Layout { mut code, places, relays, landings, .. } = layout;
 
     let mut new_frames = Vec::new();
     if !shared_returns.is_empty() {
@@ -58,8 +58,18 @@ pub fn code_attribute(class: &mut ClassFile<'_>, patch: &Patch<'_>) -> Result<Ve
         };
         new_frames.extend(frame.map(|frame| (stub.code.start, frame)));
     }
+    for landing in &landings {
+        handlers.push(HandlerRow { covers: landing.probe.clone(), target: landing.guard, catches: 0 });
+        let (Some(frame), Some((_, caught))) = (old_frames.get(&landing.handler), patch.caught) else { continue };
+        let mut locals = frame.locals.clone();
+        locals[frame.locals.len() - added.len() + caught] = frame.stack.first().copied().unwrap_or(Type::TOP);
+        let stack = vec![Type::of(b"Ljava/lang/Throwable;", &mut class.pool)?];
+        new_frames.push((places[landing.handler].catch, frame.clone()));
+        new_frames.push((landing.guard, Frame { locals: locals.clone(), stack }));
+        new_frames.push((landing.join, Frame { locals, stack: Vec::new() }));
+    }
     for handler in &body.handlers {
-        let (target, catches) = (places[handler.target].start, handler.catches);
+        let (target, catches) = (places[handler.target].catch, handler.catches);
         let ranges = ranges(handler.covers.clone().map(|index| places[index].start..places[index].end));
         handlers.extend(ranges.into_iter().map(|covers| HandlerRow { covers, target, catches }));
     }
@@ -192,6 +202,7 @@ fn max_stack(patch: &Patch<'_>) -> usize {
         .chain(patch.before.iter().map(|(&index, snippet)| need(depth_at(index), snippet)))
         .chain(patch.after.iter().map(|(&index, snippet)| need(depth_at(index + 1), snippet)))
         .chain(patch.if_it_throws.values().map(|snippet| need(1, snippet)))
+        .chain(patch.on_catch.values().map(|snippet| need(0, snippet)))
         .chain(returns.map(|index| need(depth_at(index), &patch.on_return)))
         .fold(0, usize::max)
 }

@@ -3,7 +3,7 @@
 //! ```text
 //! int token = enter(ID);                   8 bytes
 //! try {
-//!     ... catch (E e) { resume(token, ID); ... }
+//!     ... catch (E e) { try { resume(token, ID); } catch (any) {} ... }
 //!     exit(token); return;                 5 bytes, and 2 for each further return
 //! } catch (any) { exit(token); throw; }    6 bytes
 //! ```
@@ -58,27 +58,16 @@ pub fn add_probes(
         patch.on_throw(&exit);
     }
     // A constructor whose `super(...)` threw has had no exit, so whoever catches puts the stack right.
-    let catch_blocks: BTreeSet<usize> = body.handlers.iter().filter_map(|it| catch_block(body, it.target)).collect();
-    for start in catch_blocks {
-        patch.before(start, &push_token.clone().int(pool, id)?.invoke_static(pool, runtime, "resume", "(II)V")?);
+    let handlers: BTreeSet<usize> = body.handlers.iter().map(|handler| handler.target).collect();
+    for target in handlers.into_iter().filter(|&target| !only_unlocks(body, target)) {
+        patch.on_catch(target, &push_token.clone().int(pool, id)?.invoke_static(pool, runtime, "resume", "(II)V")?)?;
     }
     Ok(())
 }
 
-/// Where a probe can go in the handler at `target`. Not in code that the handler itself covers, where an error in
-/// the probe would loop; and not where a monitor is being released, or HotSpot would see unbalanced locking and
-/// refuse to compile the method.
-pub(crate) fn catch_block(body: &Body, target: usize) -> Option<usize> {
-    let opening = &body.instructions[target..body.instructions.len().min(target + 3)];
-    if opening.iter().any(|instruction| instruction.opcode == MONITOREXIT) {
-        return None;
-    }
-    let covers_itself = |index| body.handlers.iter().any(|it| it.target == target && it.covers.contains(&index));
-    match opening {
-        _ if !covers_itself(target) => Some(target),
-        [first, _, ..] if first.opcode == ASTORE && !covers_itself(target + 1) => Some(target + 1),
-        _ => None,
-    }
+/// Whether a handler is that of a `synchronized` block, which calls nothing.
+fn only_unlocks(body: &Body, target: usize) -> bool {
+    body.instructions[target..].iter().take(3).any(|instruction| instruction.opcode == MONITOREXIT)
 }
 
 fn is_move(instruction: &Instruction) -> bool {

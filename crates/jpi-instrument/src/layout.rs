@@ -1,11 +1,12 @@
 //! Places a method's instructions and the code spliced between them, widening the jumps that no longer reach.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use crate::bytes::Put;
 use crate::instruction::switch_padding;
 use crate::opcode::*;
-use crate::{Error, Instruction, Patch, Result};
+use crate::{Error, Instruction, Patch, Result, Snippet};
 
 /// How far from a jump its relay may be put. The slack is for other relays that come between them.
 const RELAY_REACH: usize = 30_000;
@@ -13,11 +14,27 @@ const RELAY_REACH: usize = 30_000;
 /// Where one original instruction went.
 #[derive(Clone, Copy, Default)]
 pub struct Place {
+    /// Where exceptions land, if it starts a handler.
+    pub catch: usize,
     /// The start of the code spliced in before it, where jumps to it land.
     pub start: usize,
     pub opcode: usize,
     /// The end of the code spliced in after it.
     pub end: usize,
+}
+
+/// The code that comes before a handler for [`Patch::on_catch`]:
+///
+/// ```text
+/// store the exception; PROBE; goto join
+/// guard: pop
+/// join:  load the exception
+/// ```
+pub struct Landing {
+    pub handler: usize,
+    pub probe: Range<usize>,
+    pub guard: usize,
+    pub join: usize,
 }
 
 pub struct Layout<'p> {
@@ -32,6 +49,7 @@ pub struct Layout<'p> {
     pub relays: BTreeMap<usize, usize>,
     /// One for each instruction, and one for the end.
     pub places: Vec<Place>,
+    pub landings: Vec<Landing>,
     pub code: Vec<u8>,
 }
 
@@ -49,6 +67,7 @@ impl<'p> Layout<'p> {
             relayed: BTreeMap::new(),
             relays: BTreeMap::new(),
             places: vec![Place::default(); patch.body.instructions.len() + 1],
+            landings: Vec::new(),
             code: Vec::new(),
         };
         loop {
@@ -84,9 +103,14 @@ impl<'p> Layout<'p> {
         let patch = self.patch;
         let mut too_far = Vec::new();
         self.code.clone_from(&patch.prologue.code);
+        self.landings.clear();
         for (index, instruction) in patch.body.instructions.iter().enumerate() {
             if !self.relayed.is_empty() {
                 self.emit_relays(index);
+            }
+            self.places[index].catch = self.code.len();
+            if let (Some(probe), Some((local, _))) = (patch.on_catch.get(&index), patch.caught) {
+                self.emit_landing(index, probe, local);
             }
             self.places[index].start = self.code.len();
             self.code.extend(patch.before.get(&index).into_iter().flat_map(|snippet| &snippet.code));
@@ -98,8 +122,20 @@ impl<'p> Layout<'p> {
             self.places[index].end = self.code.len();
         }
         let end = self.code.len();
-        self.places[patch.body.instructions.len()] = Place { start: end, opcode: end, end };
+        self.places[patch.body.instructions.len()] = Place { catch: end, start: end, opcode: end, end };
         too_far
+    }
+
+    fn emit_landing(&mut self, handler: usize, code: &Snippet, local: u16) {
+        const EXCEPTION: &[u8] = b"Ljava/lang/Throwable;";
+        self.code.extend(Snippet::default().store(EXCEPTION, local).code);
+        let probe = self.code.len()..self.code.len() + code.code.len();
+        let (guard, join) = (probe.end + 3, probe.end + 4);
+        self.code.extend_from_slice(&code.code);
+        self.emit_jump(GOTO, join);
+        self.code.push(POP);
+        self.code.extend(Snippet::default().load(EXCEPTION, local).code);
+        self.landings.push(Landing { handler, probe, guard, join });
     }
 
     fn emit_relays(&mut self, host: usize) {

@@ -10,6 +10,9 @@ pub struct Patch<'b> {
     pub(crate) before: BTreeMap<usize, Snippet>,
     pub(crate) after: BTreeMap<usize, Snippet>,
     pub(crate) if_it_throws: BTreeMap<usize, Snippet>,
+    pub(crate) on_catch: BTreeMap<usize, Snippet>,
+    /// The local that keeps the exception meanwhile, and its index in `locals`.
+    pub(crate) caught: Option<(u16, usize)>,
     pub(crate) on_return: Snippet,
     pub(crate) on_throw: Snippet,
     pub(crate) locals: Vec<Vec<u8>>,
@@ -24,6 +27,8 @@ impl<'b> Patch<'b> {
             before: BTreeMap::new(),
             after: BTreeMap::new(),
             if_it_throws: BTreeMap::new(),
+            on_catch: BTreeMap::new(),
+            caught: None,
             on_return: Snippet::default(),
             on_throw: Snippet::default(),
             locals: Vec::new(),
@@ -33,7 +38,7 @@ impl<'b> Patch<'b> {
 
     pub fn is_empty(&self) -> bool {
         let ends = [&self.prologue, &self.on_return, &self.on_throw];
-        [&self.before, &self.after, &self.if_it_throws].iter().all(|places| places.is_empty())
+        [&self.before, &self.after, &self.if_it_throws, &self.on_catch].iter().all(|places| places.is_empty())
             && ends.iter().all(|snippet| snippet.code.is_empty())
     }
 
@@ -68,6 +73,18 @@ impl<'b> Patch<'b> {
     /// call can be verified, since it must accept `this` both uninitialized and initialized (JVMS 4.10.1.9).
     pub fn on_throw(&mut self, code: &Snippet) {
         self.on_throw.append(code);
+    }
+
+    /// Runs when the handler at `target` catches something, on an empty stack. If it throws, as any call does when the
+    /// stack is full, that is dropped and the handler runs all the same. Not for a handler that code also falls into.
+    pub fn on_catch(&mut self, target: usize, code: &Snippet) -> Result<()> {
+        if target > 0 && !self.body.instructions[target - 1].falls_through() {
+            if self.caught.is_none() {
+                self.caught = Some((self.add_scratch(1)?, self.locals.len() - 1));
+            }
+            self.on_catch.entry(target).or_default().append(code);
+        }
+        Ok(())
     }
 
     /// Runs whenever the instruction is about to, jumps to it included.

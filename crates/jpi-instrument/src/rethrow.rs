@@ -42,7 +42,7 @@ pub fn add_stubs(patch: &Patch<'_>, places: &[Place], code: &mut Vec<u8>, rows: 
             for next in handler.into_iter().chain(target.into_iter().flat_map(covering)) {
                 rows.push(HandlerRow {
                     covers: stub.clone(),
-                    target: places[next.target].start,
+                    target: places[next.target].catch,
                     catches: next.catches,
                 });
             }

@@ -60,7 +60,7 @@ pub fn hottest_methods(profile: &Profile, limit: usize) -> String {
         .collect::<Vec<_>>();
     others.retain(|table| LEADING_TABLES.contains(&table.id) && !table.rows.is_empty());
     match stats.methods.is_empty() {
-        true if others.is_empty() => page.line("No profiled method was called."),
+        true if others.is_empty() => page.line("The trace holds no call of a profiled method."),
         true => {}
         false => page.table(&table),
     }

@@ -15,7 +15,7 @@ use crate::os::SparseArray;
 /// `Probes.CELL_MASK + 1`.
 const DIRECT: u32 = 1 << 16;
 /// With the direct cells, the most threads that can be profiled at once.
-pub const TOTAL: u32 = 1 << 22;
+pub const TOTAL: u32 = 1 << 21;
 const NOBODY: i64 = -1;
 
 /// `Probes.java` knows the offsets of the first four fields.

@@ -5,7 +5,8 @@
 //! whose it is. When two edges want one entry, the newcomer's row moves to where all of its entries fit.
 //!
 //! Running frames hold rows, so a row that is left is never given out again. It stays empty and keeps naming its context.
-//! A context with no entries has a row in a part of the table that is never written, at its node's id.
+//! A context with no entries has a row in a part of the table that is never written, before the other rows and counting
+//! down by its node's id. So the table can grow at both ends, and no row changes.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI64, AtomicU32};
@@ -19,11 +20,12 @@ const ENTRY_BYTES: u32 = size_of::<Entry>() as u32;
 const COLUMNS: u32 = 1 << 16;
 /// Where rows with entries may start.
 const STARTS: u32 = 1 << 20;
-/// In bytes, as rows are.
-const FIRST_EMPTY_ROW: u32 = (STARTS + COLUMNS) * ENTRY_BYTES;
-/// Names the root in every table.
-pub const ROOT_ROW: u32 = FIRST_EMPTY_ROW + super::tree::ROOT;
-const MOST_NODES: u32 = 1 << 25;
+/// Rows are offsets in bytes. This one starts at place 0.
+const FIRST_ROW: u32 = 1 << 30;
+/// The root's row until it has entries, in every table. All its columns lie before the first row.
+pub const ROOT_ROW: u32 = FIRST_ROW - COLUMNS * ENTRY_BYTES;
+/// The nodes, and the starts, that a new table has room for.
+const FIRST_CAPACITY: u32 = 1 << 12;
 const NONE: u32 = u32::MAX;
 
 /// `Probes.java` knows this layout. Only the thread that uses the table writes it.
@@ -33,6 +35,19 @@ pub struct Entry {
     column: AtomicU32,
     callee_row: AtomicU32,
     calls: AtomicI64,
+}
+
+impl Entry {
+    /// The callee's row, and the calls.
+    fn content(&self) -> (u32, i64) {
+        (self.callee_row.load(Relaxed), self.calls.load(Relaxed))
+    }
+
+    fn set(&self, column: u32, (callee_row, calls): (u32, i64)) {
+        self.callee_row.store(callee_row, Relaxed);
+        self.calls.store(calls, Relaxed);
+        self.column.store(column, Relaxed);
+    }
 }
 
 /// What probes need not see of one place in the table.
@@ -51,9 +66,31 @@ struct Row {
     first_entry: u32,
 }
 
+/// Probes read up to a full set of columns past any row, with no check; so that much follows both kinds of row.
+struct Table {
+    entries: SparseArray<Entry>,
+    nodes: u32,
+    starts: u32,
+}
+
+impl Table {
+    fn new(nodes: u32, starts: u32) -> Option<Table> {
+        let len = (nodes < ROOT_ROW).then_some(nodes / ENTRY_BYTES + COLUMNS + starts + COLUMNS)?;
+        Some(Table { entries: SparseArray::new(len as usize).ok()?, nodes, starts })
+    }
+
+    fn first_place(&self) -> u32 {
+        self.nodes / ENTRY_BYTES + COLUMNS
+    }
+
+    fn places(&self) -> &[Entry] {
+        &self.entries[self.first_place() as usize..]
+    }
+}
+
 #[derive(Default)]
 pub struct EdgeCache {
-    table: Option<SparseArray<Entry>>,
+    table: Option<Table>,
     places: Vec<Place>,
     /// By node.
     rows: Vec<Row>,
@@ -73,46 +110,56 @@ pub struct Edge {
 }
 
 impl EdgeCache {
-    /// `None` until something is cached.
-    pub fn address(&self) -> Option<i64> {
-        self.table.as_ref().map(SparseArray::address)
+    /// What probes add rows to, if they can be given the row of any node in a tree of this size. It changes as the
+    /// table grows, so the thread's cell must be told before its next probe.
+    #[inline]
+    pub fn address_for(&mut self, nodes: usize) -> Option<i64> {
+        self.table.as_ref()?;
+        let table = self.make_room(nodes as u32, 0)?;
+        Some(table.entries.address() + i64::from(table.first_place() * ENTRY_BYTES) - i64::from(FIRST_ROW))
+    }
+
+    #[inline]
+    fn make_room(&mut self, nodes: u32, starts: u32) -> Option<&Table> {
+        let had = self.table.as_ref().map_or((0, 0), |table| (table.nodes, table.starts));
+        if had.0 < nodes || had.1 < starts {
+            let enough = |had: u32, needed: u32| needed.next_power_of_two().max(had).max(FIRST_CAPACITY);
+            let larger = Table::new(enough(had.0, nodes), enough(had.1, starts))?;
+            for at in (0..self.places.len() as u32).filter(|&at| !self.is_free(at)) {
+                let (old, new) = (self.entry(at), &larger.places()[at as usize]);
+                new.set(old.column.load(Relaxed), old.content());
+            }
+            self.table = Some(larger);
+        }
+        self.table.as_ref()
     }
 
     #[inline]
     pub fn row(&self, context: NodeId) -> u32 {
         match self.rows.get(context as usize) {
-            Some(row) if row.start != NONE => row.start * ENTRY_BYTES,
-            _ => FIRST_EMPTY_ROW + context,
+            Some(row) if row.start != NONE => FIRST_ROW + row.start * ENTRY_BYTES,
+            _ => ROOT_ROW - context,
         }
     }
 
     #[inline]
     pub fn context(&self, row: u32) -> NodeId {
-        row.checked_sub(FIRST_EMPTY_ROW).unwrap_or_else(|| self.places[(row / ENTRY_BYTES) as usize].starts)
-    }
-
-    /// Whether probes may be given the rows of a tree with so many nodes: they read past a row without a check.
-    pub fn can_serve(nodes: usize) -> bool {
-        nodes < MOST_NODES as usize
+        ROOT_ROW.checked_sub(row).unwrap_or_else(|| self.places[((row - FIRST_ROW) / ENTRY_BYTES) as usize].starts)
     }
 
     /// Each entry's node and calls. Another thread may be counting meanwhile.
     pub fn counts(&self) -> impl Iterator<Item = (NodeId, i64)> {
-        let entries = self.table.iter().flat_map(|table| table.iter());
+        let entries = self.table.iter().flat_map(Table::places);
         let used = self.places.iter().zip(entries).filter(|(place, _)| place.counted != NONE);
         used.map(|(place, entry)| (place.counted, entry.calls.load(Relaxed)))
     }
 
     /// Caches an edge if there is room, which may change the caller's row.
     pub fn insert(&mut self, edge: &Edge) {
-        if self.table.is_none() {
-            let len = (FIRST_EMPTY_ROW + MOST_NODES) / ENTRY_BYTES + COLUMNS + 1;
-            self.table = SparseArray::new(len as usize).ok();
-        }
         let (caller, column) = (edge.caller as usize, u32::from(edge.column));
         self.rows.resize(self.rows.len().max(caller + 1), Row { start: NONE, first_entry: NONE });
         let start = self.rows[caller].start;
-        if self.table.is_none() || (start != NONE && self.entry(start + column).column.load(Relaxed) == column) {
+        if start != NONE && self.entry(start + column).column.load(Relaxed) == column {
             return;
         }
         if (start == NONE || !self.is_free(start + column)) && !self.move_row(edge) {
@@ -125,7 +172,7 @@ impl EdgeCache {
     }
 
     fn entry(&self, place: u32) -> &Entry {
-        &self.table.as_ref().expect("entries are used only once there is a table")[place as usize]
+        &self.table.as_ref().expect("entries are used only once there is a table").places()[place as usize]
     }
 
     fn is_free(&self, place: u32) -> bool {
@@ -138,16 +185,13 @@ impl EdgeCache {
         &mut self.places[place as usize]
     }
 
-    fn fill(&mut self, caller: NodeId, column: u32, (callee_row, calls): (u32, i64), counted: NodeId) {
+    fn fill(&mut self, caller: NodeId, column: u32, content: (u32, i64), counted: NodeId) {
         let row = &mut self.rows[caller as usize];
         let at = row.start + column;
         let next_in_row = std::mem::replace(&mut row.first_entry, at);
         let place = self.place_mut(at);
         (place.counted, place.next_in_row) = (counted, next_in_row);
-        let entry = self.entry(at);
-        entry.callee_row.store(callee_row, Relaxed);
-        entry.calls.store(calls, Relaxed);
-        entry.column.store(column, Relaxed);
+        self.entry(at).set(column, content);
     }
 
     /// Gives the caller a row where its entries fit, the new one too. False if the table is full.
@@ -158,6 +202,9 @@ impl EdgeCache {
         let mut columns: Vec<u32> = std::iter::successors(first, next).map(|at| at - old.start).collect();
         columns.push(edge.column.into());
         let Some(start) = self.find_room(&columns) else { return false };
+        if self.make_room(0, start + 1).is_none() {
+            return false;
+        }
         columns.pop();
 
         self.place_mut(start).starts = edge.caller;
@@ -165,7 +212,7 @@ impl EdgeCache {
         for column in columns {
             let entry = self.entry(old.start + column);
             entry.column.store(0, Relaxed);
-            let content = (entry.callee_row.load(Relaxed), entry.calls.load(Relaxed));
+            let content = entry.content();
             let counted = std::mem::replace(&mut self.place_mut(old.start + column).counted, NONE);
             self.fill(edge.caller, column, content, counted);
         }

@@ -83,15 +83,13 @@ impl Lane {
                     return Entered::ConfirmCaller(calling);
                 }
                 let step = self.tree.new_step(caller, method, budget);
+                self.connect(cell);
                 if timed {
                     self.stacks[Self::stack(cell)].skip_to(clock::now_ns());
                 }
                 step
             }
         };
-        if !EdgeCache::can_serve(self.tree.nodes.len()) {
-            cell.disconnect();
-        }
         if timed {
             self.enter_timed(cell, caller, method, step)
         } else {
@@ -154,9 +152,6 @@ impl Lane {
     }
 
     fn note_miss(&mut self, cell: &Cell, caller: NodeId, column: u16, step: Step) {
-        if !EdgeCache::can_serve(self.tree.nodes.len()) {
-            return;
-        }
         let misses = &mut self.tree.node_mut(step.counted).misses;
         *misses = (*misses + 1) % MISSES_BEFORE_CACHING;
         if *misses == 0 {
@@ -167,9 +162,14 @@ impl Lane {
         // The JIT makes a trap of a branch that it has never seen taken: more code in every probe, and all of it
         // compiled again when a second thread starts. So now and then the next probe finds the cell disconnected.
         self.misses = self.misses.wrapping_add(1);
-        match self.cache.address() {
-            Some(table) if self.misses != 0 => cell.connect(table),
-            _ => cell.disconnect(),
+        if self.misses == 0 { cell.disconnect() } else { self.connect(cell) }
+    }
+
+    /// Must follow whatever adds a node or an entry, since the table may move.
+    fn connect(&mut self, cell: &Cell) {
+        match self.cache.address_for(self.tree.nodes.len()) {
+            Some(table) => cell.connect(table),
+            None => cell.disconnect(),
         }
     }
 

@@ -18,7 +18,7 @@ use crate::jvm::{Jni, Object};
 use crate::kernel::clock;
 use crate::kernel::threads::Thread;
 
-const PRIVATE_VIRTUAL_LANES: usize = 256;
+const PRIVATE_VIRTUAL_LANES: usize = 1024;
 const SHARED_VIRTUAL_LANES: usize = 16;
 
 /// Aligned so that two threads' locks never share a cache line.

@@ -1,17 +1,19 @@
-//! Takes the inline probes' own time out of the profile.
+//! Takes the probes' own time out of the profile.
 //!
-//! A probe's time shows up half in its method and half in the caller. But a processor runs a probe's loads and stores
+//! An inline probe's time shows up half in its method and half in the caller. But a processor runs a probe's loads and stores
 //! beside a method's arithmetic, so a method that only computes hides its probes, once it takes longer than they do;
 //! what shows up in the caller is then the method's own time. Methods are corrected as a whole, since most single
 //! contexts have too few samples.
 
 use std::hint::black_box;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 
-use super::tree::{ROOT, Tree};
+use super::lane::Lane;
+use super::tree::ROOT;
 use crate::kernel::symbols::{self, Identity, MethodId};
 
 /// An inline entry and exit are some 22 instructions, which the widest processors run in four cycles. That is also how
@@ -26,6 +28,28 @@ static PROBES_NS: LazyLock<f64> = LazyLock::new(|| {
     };
     (0..8).map(|_| round()).fold(f64::MAX, f64::min)
 });
+
+/// What a timed probe takes: the shortest time seen between two readings of the clock.
+pub struct TimedProbe {
+    shortest_gap_ns: AtomicI64,
+    /// Until a gap this short is seen, none is known to be empty.
+    limit_ns: i64,
+}
+
+pub static WITH_ONE_CLOCK: TimedProbe = TimedProbe { shortest_gap_ns: AtomicI64::new(i64::MAX), limit_ns: 150 };
+/// Reading a CPU clock is a system call.
+pub static WITH_CPU_CLOCK: TimedProbe = TimedProbe { shortest_gap_ns: AtomicI64::new(i64::MAX), limit_ns: 2000 };
+
+impl TimedProbe {
+    /// Notes a gap, and returns the probe's time as far as it is known.
+    #[inline]
+    pub fn observe(&self, gap_ns: i64) -> i64 {
+        if gap_ns > 0 && gap_ns < self.shortest_gap_ns.load(Relaxed) {
+            self.shortest_gap_ns.store(gap_ns, Relaxed);
+        }
+        Some(self.shortest_gap_ns.load(Relaxed)).filter(|&shortest| shortest <= self.limit_ns).unwrap_or(0)
+    }
+}
 
 /// The cost is a model, so it may not explain away all of a method's time.
 const MOST_OVERHEAD: f64 = 0.8;
@@ -48,17 +72,17 @@ impl Account {
 }
 
 /// Corrects the self time of the nodes whose time is estimated. All three slices are by node.
-pub fn subtract(tree: &Tree, untimed_calls: &[i64], estimated: &[bool], self_ns: &mut [i64]) {
-    if untimed_calls.iter().any(|&calls| calls != 0) {
-        subtract_at(*PROBES_NS, tree, untimed_calls, estimated, self_ns);
+pub fn subtract(lane: &Lane, untimed_calls: &[i64], estimated: &[bool], self_ns: &mut [i64]) {
+    if untimed_calls.iter().all(|&calls| calls == 0) {
+        return;
     }
-}
-
-fn subtract_at(probes_ns: f64, tree: &Tree, untimed_calls: &[i64], estimated: &[bool], self_ns: &mut [i64]) {
+    // In a shared lane each entry is a native call, as a timed one is, and nothing hides that.
+    let probes_ns = if lane.is_shared { WITH_ONE_CLOCK.observe(0) as f64 } else { 0.0 }.max(*PROBES_NS);
+    let (tree, can_hide) = (&lane.tree, |method: &Identity| method.only_computes && !lane.is_shared);
     let corrected = || tree.nodes.iter().enumerate().skip(1).filter(|&(id, _)| estimated[id]);
     let edges = || {
         let called = tree.nodes.iter().zip(untimed_calls).filter(|&(node, &calls)| calls != 0 && node.parent != ROOT);
-        let is_hidden = |callee: &Identity| callee.is_trivial && callee.only_computes;
+        let is_hidden = move |callee: &Identity| callee.is_trivial && can_hide(callee);
         let shown = called.filter(move |(node, _)| !is_hidden(&symbols::method(node.method).identity));
         shown.map(|(node, &calls)| (tree.node(node.parent).method, node.method, calls as f64))
     };
@@ -76,7 +100,7 @@ fn subtract_at(probes_ns: f64, tree: &Tree, untimed_calls: &[i64], estimated: &[
         let account = &accounts[&node.method];
         let measured_ns = account.self_ns - account.callees_share() + account.in_callers_ns;
         let mut overhead_ns = account.calls * probes_ns;
-        if symbols::method(node.method).identity.only_computes {
+        if can_hide(&symbols::method(node.method).identity) {
             overhead_ns = (2.0 * overhead_ns - measured_ns).clamp(0.0, overhead_ns);
         }
         let scale = (measured_ns - overhead_ns.min(measured_ns * MOST_OVERHEAD)) / account.self_ns.max(1.0);

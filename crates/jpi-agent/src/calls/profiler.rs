@@ -40,12 +40,13 @@ impl Recording {
     }
 }
 
-/// Checkpoints are at least this far apart, and take at most a fortieth of the time.
+/// Checkpoints come this far apart, sooner in a young session, and take at most a fortieth of the time.
 const CHECKPOINT_INTERVAL: Duration = Duration::from_millis(1500);
 const CHECKPOINT_SPACING: u32 = 40;
 
 pub struct CallProfiler {
     recording: Arc<Recording>,
+    born: Instant,
     next_checkpoint: Mutex<Instant>,
 }
 
@@ -64,7 +65,7 @@ impl CallProfiler {
             ticker::spawn(Arc::downgrade(&recording))?;
             recording.output.send(|trace| trace.leaves_trivial_untimed = true);
         }
-        Ok(CallProfiler { recording, next_checkpoint: Mutex::new(Instant::now() + CHECKPOINT_INTERVAL) })
+        Ok(CallProfiler { recording, born: Instant::now(), next_checkpoint: Mutex::new(Instant::now()) })
     }
 
     /// Drops what the lane counted while nothing was being recorded.
@@ -86,7 +87,8 @@ impl CallProfiler {
         let is_ours = |lane: &Lane| lane.recording.as_ref().is_some_and(|its| Arc::ptr_eq(its, &self.recording));
         lanes::each().filter(|lane| is_ours(lane)).for_each(|mut lane| snapshot::send(&mut lane, occasion));
         self.recording.output.ask(TraceWriter::end_checkpoint);
-        *self.next_checkpoint.lock() = started + CHECKPOINT_INTERVAL.max(started.elapsed() * CHECKPOINT_SPACING);
+        *self.next_checkpoint.lock() =
+            started + CHECKPOINT_INTERVAL.min((started - self.born) / 2).max(started.elapsed() * CHECKPOINT_SPACING);
     }
 
     /// Folding leaves total times short. For a method that was always timed, the true figure is known.

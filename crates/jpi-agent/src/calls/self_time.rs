@@ -1,18 +1,58 @@
 //! Turns a tree's raw readings into each node's self time.
 
-use super::tree::{FOLD, NodeId, Tree};
-use crate::kernel::symbols;
+use std::sync::LazyLock;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::lane::Lane;
+use super::tree::{FOLD, NodeId, ROOT, Tree};
+use crate::kernel::symbols::{self, MethodId};
+
+const SHORT_THREAD_NS: i64 = 20_000_000;
+
+/// By hot method: its sampled time and its calls.
+static SHORT_THREADS: LazyLock<Mutex<FxHashMap<MethodId, (i64, i64)>>> = LazyLock::new(Mutex::default);
 
 /// The probes of fewer are not worth correcting for.
 const MANY_TRIVIAL_CALLS: i64 = 1000;
 
 /// Each node's self time. Both slices are by node too.
-pub fn of_each_node(tree: &Tree, untimed_calls: &[i64], estimated: &[bool]) -> Vec<i64> {
+pub fn of_each_node(lane: &Lane, untimed_calls: &[i64], estimated: &[bool]) -> Vec<i64> {
+    let tree = &lane.tree;
     let mut self_ns = blend(tree);
     shrink_folded_to_fit(tree, &mut self_ns);
-    super::probe_cost::subtract(tree, untimed_calls, estimated, &mut self_ns);
+    super::probe_cost::subtract(lane, untimed_calls, estimated, &mut self_ns);
     share_out_folded(tree, untimed_calls, &mut self_ns);
     self_ns
+}
+
+/// A thread that ends after a few ticks, or none, says little of where it was. So its hot calls take the time that such
+/// calls have had on average, in all the short threads so far.
+pub fn pool_short_thread(tree: &mut Tree, untimed_calls: &[i64]) {
+    let ids = 1..tree.nodes.len() as NodeId;
+    let measured_ns: i64 = ids.clone().map(|id| tree.timing(id).own_ns.max(tree.node(id).sampled_ns)).sum();
+    if measured_ns > SHORT_THREAD_NS || tree.nodes.iter().filter(|node| node.is_folded).count() > 1 {
+        return;
+    }
+    let hot: Vec<NodeId> = ids.clone().filter(|&id| untimed_calls[id as usize] > 0).collect();
+    let mut pool = SHORT_THREADS.lock();
+    for &id in &hot {
+        let (sampled_ns, calls) = pool.entry(tree.node(id).method).or_default();
+        *sampled_ns += tree.node(id).sampled_ns;
+        *calls += untimed_calls[id as usize];
+    }
+    for id in ids.filter(|&id| tree.timing(id).lent_ns != 0).collect::<Vec<_>>() {
+        tree.timing_mut(id).lent_ns = 0;
+    }
+    for id in hot {
+        let (sampled_ns, calls) = pool[&tree.node(id).method];
+        let share_ns = (sampled_ns as f64 / calls as f64 * untimed_calls[id as usize] as f64) as i64;
+        tree.node_mut(id).sampled_ns = share_ns;
+        let mut ancestors = std::iter::successors(Some(tree.node(id).parent), |&id| Some(tree.node(id).parent));
+        let lender = ancestors.find(|&id| id == ROOT || tree.timing(id).calls > 0).filter(|&id| id != ROOT);
+        lender.into_iter().for_each(|lender| tree.timing_mut(lender).lent_ns += share_ns);
+    }
 }
 
 /// Adds sampled time to timed. A tick can be longer than the timed call that it was taken from; the samples below that
@@ -29,7 +69,7 @@ fn blend(tree: &Tree) -> Vec<i64> {
     let self_ns = ids.map(|id| {
         let node = tree.node(id);
         let scale = if is_sampled(id) { scale_below[node.parent as usize] } else { 1.0 };
-        let self_ns = tree.timing(id).own_ns + (node.sampled_ns as f64 * scale) as i64;
+        let self_ns = tree.timing(id).own_ns - tree.timing(id).lent_ns + (node.sampled_ns as f64 * scale) as i64;
         let (overdrawn, below) = (-self_ns.min(0) as f64, sampled_below[id as usize].max(1) as f64);
         scale_below[id as usize] = (scale - overdrawn / below).max(0.0);
         self_ns.max(0)
@@ -39,7 +79,10 @@ fn blend(tree: &Tree) -> Vec<i64> {
 
 /// A tick that went to a folded call is not below the call that it was taken from. So all folded time shrinks together.
 fn shrink_folded_to_fit(tree: &Tree, self_ns: &mut [i64]) {
-    let measured: i64 = (0..).zip(&tree.nodes).map(|(id, node)| tree.timing(id).own_ns + node.sampled_ns).sum();
+    let measured: i64 = (0..)
+        .zip(&tree.nodes)
+        .map(|(id, node)| tree.timing(id).own_ns - tree.timing(id).lent_ns + node.sampled_ns)
+        .sum();
     let excess = (self_ns.iter().sum::<i64>() - measured).max(0);
     let folded = || (0..tree.nodes.len()).filter(|&id| tree.nodes[id].is_folded);
     let scale = (1.0 - excess as f64 / folded().map(|id| self_ns[id]).sum::<i64>().max(1) as f64).max(0.0);
@@ -56,7 +99,7 @@ fn share_out_folded(tree: &Tree, untimed_calls: &[i64], self_ns: &mut [i64]) {
             Some((id as usize, tree.child(FOLD, node.method)? as usize, calls)).filter(|_| calls > 0)
         })
     };
-    let mut calls_left = rustc_hash::FxHashMap::<usize, i64>::default();
+    let mut calls_left = FxHashMap::<usize, i64>::default();
     pairs().for_each(|(_, method, calls)| *calls_left.entry(method).or_default() += calls);
     for (pair, method, calls) in pairs() {
         let left = calls_left.entry(method).or_default();

@@ -62,9 +62,12 @@ pub fn send(lane: &mut Lane, occasion: Occasion) {
     let untimed_calls = read(lane);
     let running = if occasion == Occasion::Interim { running_contexts(lane) } else { FxHashSet::default() };
     let held_before = (occasion == Occasion::Provisional).then(|| lane.held.clone());
+    if lane.stacks.is_empty() && !thread.is_virtual {
+        self_time::pool_short_thread(&mut lane.tree, &untimed_calls);
+    }
+    let estimated = self_time::are_estimated(&lane.tree, &untimed_calls);
+    let self_ns = self_time::of_each_node(lane, &untimed_calls, &estimated);
     let Lane { tree, held, .. } = lane;
-    let estimated = self_time::are_estimated(tree, &untimed_calls);
-    let self_ns = self_time::of_each_node(tree, &untimed_calls, &estimated);
     let calls = |id: NodeId| untimed_calls[id as usize] + tree.timing(id).calls;
     let has_news = |id| calls(id) != 0 || self_ns[id as usize] != 0 || tree.timing(id).folded_ns != 0;
     let children = Children::of(tree, |id| has_news(id) || held.contains_key(&id));

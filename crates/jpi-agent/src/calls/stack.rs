@@ -5,20 +5,15 @@
 //! exact, and only its division is sampled.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use rustc_hash::FxHashMap;
 
 use super::Cell;
+use super::probe_cost::{WITH_CPU_CLOCK, WITH_ONE_CLOCK};
 use super::tree::{NodeId, ROOT, Step, Tree};
 use crate::kernel::symbols::MethodId;
 use crate::kernel::threads::Thread;
 use crate::os::CpuClock;
-
-/// The shortest time seen between two readings, which is what the timed probes themselves take.
-static PROBE_NS: AtomicI64 = AtomicI64::new(i64::MAX);
-/// Until a gap this short is seen, none is known to be empty.
-const LONGEST_PROBE_NS: i64 = 150;
 
 pub struct Frame {
     pub method: MethodId,
@@ -50,7 +45,6 @@ pub struct Stack {
     /// The thread's time so far, without the probes'.
     pub elapsed_ns: i64,
     pub last_event_ns: i64,
-    last_tick_ns: i64,
     /// A virtual thread has none.
     cpu_clock: Option<CpuClock>,
     cpu: Option<CpuTime>,
@@ -70,7 +64,6 @@ impl Stack {
             open: FxHashMap::default(),
             elapsed_ns: 0,
             last_event_ns: 0,
-            last_tick_ns: 0,
             cpu: None,
             flow_depth: 0,
             tickets: 0,
@@ -79,7 +72,7 @@ impl Stack {
 
     /// Measures from now on, as if the open frames had just been entered.
     pub fn restart(&mut self, now_ns: i64, with_cpu_time: bool) {
-        (self.last_event_ns, self.last_tick_ns) = (now_ns, now_ns);
+        self.last_event_ns = now_ns;
         self.cpu = self
             .cpu_clock
             .filter(|_| with_cpu_time)
@@ -93,13 +86,9 @@ impl Stack {
     #[inline]
     pub fn advance(&mut self, tree: &mut Tree, now_ns: i64) {
         let gap = (now_ns - std::mem::replace(&mut self.last_event_ns, now_ns)).max(0);
-        let mut probe_ns = PROBE_NS.load(Relaxed);
-        if gap < probe_ns && gap > 0 {
-            probe_ns = gap;
-            PROBE_NS.store(gap, Relaxed);
-        }
-        let wall_ns = if probe_ns <= LONGEST_PROBE_NS { (gap - probe_ns).max(0) } else { gap };
-        let cpu_ns = self.cpu.as_mut().map_or(0, |cpu| since(cpu.clock, &mut cpu.at_last_event));
+        let probe_ns = if self.cpu.is_some() { &WITH_CPU_CLOCK } else { &WITH_ONE_CLOCK }.observe(gap);
+        let wall_ns = (gap - probe_ns).max(0);
+        let cpu_ns = self.cpu.as_mut().map_or(0, |cpu| (since(cpu.clock, &mut cpu.at_last_event) - probe_ns).max(0));
         self.elapsed_ns += wall_ns;
         let Some(top) = self.frames.last_mut() else { return };
         top.own_cpu_ns += cpu_ns;
@@ -116,9 +105,8 @@ impl Stack {
         self.last_event_ns = now_ns;
     }
 
-    /// Gives the time since the last tick to `context`, where the thread is.
-    pub fn tick(&mut self, tree: &mut Tree, context: NodeId, now_ns: i64) {
-        let wall_ns = (now_ns - std::mem::replace(&mut self.last_tick_ns, now_ns)).max(0);
+    /// Gives a tick of `wall_ns` to `context`, where the thread is. A young thread gets a whole one too: few are found.
+    pub fn tick(&mut self, tree: &mut Tree, context: NodeId, wall_ns: i64) {
         let cpu_ns = self.cpu.as_mut().map_or(0, |cpu| since(cpu.clock, &mut cpu.at_last_tick));
         let top = self.frames.last();
         if context == top.map_or(ROOT, |top| top.step.context) || context == ROOT {
@@ -131,7 +119,7 @@ impl Stack {
         let Some(top) = top else { return };
         let crosses_into_folded = tree.node(context).is_folded && top.anchor == top.step.context;
         let lender = tree.timing_mut(top.step.context);
-        lender.own_ns -= wall_ns;
+        lender.lent_ns += wall_ns;
         lender.cpu_ns -= cpu_ns;
         if crosses_into_folded {
             lender.folded_ns += wall_ns;

@@ -14,26 +14,26 @@ const MOST_BUSY: u32 = 20;
 /// Ticks until the recording is dropped.
 pub fn spawn(recording: Weak<Recording>) -> std::io::Result<()> {
     let run = move || {
-        let mut pause = TICK;
+        let (mut pause, mut last_ns) = (TICK, clock::now_ns());
         while recording.strong_count() > 0 {
             std::thread::sleep(pause);
-            pause = TICK.max(tick(&recording) * MOST_BUSY);
+            let now_ns = clock::now_ns();
+            pause = TICK.max(tick(&recording, now_ns - std::mem::replace(&mut last_ns, now_ns)) * MOST_BUSY);
         }
     };
     std::thread::Builder::new().name("jpi-ticker".into()).spawn(run).map(drop)
 }
 
 /// Returns about how long that took, not counting waits for locks.
-fn tick(recording: &Weak<Recording>) -> Duration {
+fn tick(recording: &Weak<Recording>, length_ns: i64) -> Duration {
     const EACH_THREAD: Duration = Duration::from_nanos(100);
     let mut threads = 0;
     for mut lane in lanes::each() {
         let lane = &mut *lane;
         if lane.recording.as_deref().is_some_and(|current| std::ptr::eq(current, recording.as_ptr())) {
-            let now_ns = clock::now_ns();
             for (_, stack) in &mut lane.stacks {
                 let context = lane.cache.context(stack.cell.row.load(std::sync::atomic::Ordering::Relaxed));
-                stack.tick(&mut lane.tree, context, now_ns);
+                stack.tick(&mut lane.tree, context, length_ns);
                 threads += 1;
             }
         }

@@ -39,8 +39,10 @@ pub struct Node {
 #[derive(Default, Clone, Copy)]
 pub struct Timing {
     pub calls: i64,
-    /// Time while this was the innermost timed call, less what the ticker found further in.
+    /// Time while this was the innermost timed call.
     pub own_ns: i64,
+    /// How much of that the ticker found further in.
+    pub lent_ns: i64,
     pub cpu_ns: i64,
     pub folded_ns: i64,
     pub min_ns: i64,
@@ -110,7 +112,7 @@ impl Tree {
             if let Some(child) = self.child(caller, method) {
                 return Some(Step { counted: child, context: child });
             }
-            if has_room(caller, budget) {
+            if self.has_room(caller, budget) {
                 return None;
             }
         }
@@ -120,7 +122,7 @@ impl Tree {
 
     /// For a call with no [`Self::known_step`]. `budget` is how many contexts all trees may have together.
     pub fn new_step(&mut self, caller: NodeId, method: MethodId, budget: u32) -> Step {
-        if !self.node(caller).is_folded && has_room(caller, budget) {
+        if !self.node(caller).is_folded && self.has_room(caller, budget) {
             CONTEXTS.fetch_add(1, Relaxed);
             self.contexts += 1;
             let child = self.child_or_new(caller, method);
@@ -128,6 +130,11 @@ impl Tree {
         }
         let folded_caller = self.child_or_new(FOLD, self.node(caller).method);
         Step { counted: self.child_or_new(folded_caller, method), context: self.child_or_new(FOLD, method) }
+    }
+
+    /// A thread's outermost calls have no caller to be folded under, and a late thread still gets a small tree.
+    fn has_room(&self, caller: NodeId, budget: u32) -> bool {
+        caller == ROOT || CONTEXTS.load(Relaxed) < budget || self.contexts < budget / 1000
     }
 
     fn child_or_new(&mut self, parent: NodeId, method: MethodId) -> NodeId {
@@ -162,9 +169,4 @@ impl Tree {
             node.untimed_calls -= calls;
         }
     }
-}
-
-/// A thread's outermost calls have no caller to be folded under.
-fn has_room(caller: NodeId, budget: u32) -> bool {
-    caller == ROOT || CONTEXTS.load(Relaxed) < budget
 }

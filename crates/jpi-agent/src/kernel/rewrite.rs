@@ -1,6 +1,6 @@
 //! Decides which methods get probes, lets the profilers add theirs, and names whatever is left alone.
 
-use jpi_instrument::{ClassFile, Patch, access, text};
+use jpi_instrument::{Body, ClassFile, Patch, access, text};
 use tptp_protocol::filter::ClassFilter;
 use tptp_protocol::trace::Skipped;
 
@@ -102,6 +102,12 @@ impl Rewriter<'_> {
         }
         if let Some(reason) = self.is_jdk.then(|| jdk::method_is_off_limits(class, self.name, index)).flatten() {
             return Err(reason.to_owned());
+        }
+        let is_empty = |body: Option<Body>| body.is_some_and(|body| body.code.len() == 1);
+        if class.pool.utf8(class.methods[index].name) == Ok(b"finalize") && class.body(index).is_ok_and(is_empty) {
+            return Err(
+                "it is empty, so the JVM never calls it; with a probe its objects would need finalizing".to_owned()
+            );
         }
         self.splice(class, class_id, index).map_err(|error| error.to_string())
     }

@@ -111,8 +111,9 @@ impl Session {
 }
 
 fn flush_now_and_then(session: &Weak<Session>) {
-    loop {
-        std::thread::sleep(FLUSH_INTERVAL);
+    // Sooner at first, so that a short run that is killed leaves something too.
+    for divisor in [8, 8, 4, 2].into_iter().chain(std::iter::repeat(1)) {
+        std::thread::sleep(FLUSH_INTERVAL / divisor);
         let Some(session) = session.upgrade() else { return };
         if !session.is_paused.load(Ordering::Relaxed) {
             session.profilers.iter().for_each(|profiler| profiler.flush());

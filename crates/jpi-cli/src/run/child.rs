@@ -11,16 +11,25 @@ use nix::unistd::Pid;
 const FORWARDED: [Signal; 6] =
     [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM, Signal::SIGUSR1, Signal::SIGUSR2];
 
+fn awaited() -> SigSet {
+    FORWARDED.into_iter().chain([Signal::SIGCHLD]).collect()
+}
+
 pub fn spawn(command: &mut Command) -> io::Result<Child> {
-    // SIGKILL cannot be forwarded, so the kernel passes it on.
-    // SAFETY: the closure makes one system call and allocates nothing, as code between fork and exec must.
-    unsafe { command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?)) }.spawn()
+    // From here on a signal waits for `wait` to pass it on.
+    let inherited = awaited().thread_swap_mask(signal::SigmaskHow::SIG_BLOCK)?;
+    let prepare = move || {
+        // SIGKILL cannot be forwarded, so the kernel passes it on.
+        nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?;
+        Ok(inherited.thread_set_mask()?)
+    };
+    // SAFETY: the closure makes two system calls and allocates nothing, as code between fork and exec must.
+    unsafe { command.pre_exec(prepare) }.spawn()
 }
 
 /// Waits for the child, passing on the signals that we are sent.
 pub fn wait(child: &mut Child) -> io::Result<ExitStatus> {
-    let awaited: SigSet = FORWARDED.into_iter().chain([Signal::SIGCHLD]).collect();
-    awaited.thread_block()?;
+    let awaited = awaited();
     let signals = SignalFd::with_flags(&awaited, SfdFlags::SFD_CLOEXEC)?;
     loop {
         if let Some(status) = child.try_wait()? {

@@ -55,6 +55,10 @@ impl Run {
         let (program, arguments) = self.command.split_first().context("no command to run")?;
         let is_java = Path::new(program).file_name().is_some_and(|name| name == "java");
         let output = self.output.clone().unwrap_or_else(|| traces::unused_name(Format::Binary));
+        anyhow::ensure!(
+            !output.to_string_lossy().contains("%p"),
+            "--output takes no %p; each JVM gets its own file anyway"
+        );
         let format = if Format::of_path(&output) == Some(Format::Xml) { "xml" } else { "binary" };
         let traces = Traces::expect(output, is_java);
         let server = format!("server=standalone,format={format},file={}", path_value(&traces.pattern())?);
@@ -65,7 +69,7 @@ impl Run {
         }
         let option = format!("-agentpath:{}={line}", agent::unpack()?.display());
         if is_java {
-            command.arg(option);
+            command.arg(option).args(larger_stacks());
         } else {
             let mut options = std::env::var_os("JAVA_TOOL_OPTIONS").unwrap_or_default();
             options.push(format!(" \"{option}\""));
@@ -98,6 +102,14 @@ impl Run {
         }
         Ok(())
     }
+}
+
+/// Probes make frames larger, so a recursion that fits the default stack might not. It comes first on the command line,
+/// where the user's own size wins over it; but it would win over one in the environment.
+fn larger_stacks() -> Option<&'static str> {
+    let inherited = ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS"].map(|name| std::env::var(name).unwrap_or_default());
+    let may_set_size = |options: &String| ["-Xss", "ThreadStackSize", "@"].iter().any(|word| options.contains(word));
+    (!inherited.iter().any(may_set_size)).then_some("-Xss4m")
 }
 
 fn summary(path: &Path) -> anyhow::Result<String> {

@@ -89,3 +89,12 @@ fn a_huge_trace_of_every_call_brings_a_hint_about_filters() {
     let run = run(&jpi(), newest_jdk(), line, &["Fibs", "30", "1"]).success();
     assert!(run.stderr.lines().count() == 1 && run.stderr.contains("Filters"), "{}", run.stderr);
 }
+
+#[test]
+fn the_trace_never_replaces_the_programs_own_output() {
+    let jpi = jpi();
+    let agent = format!("-agentpath:{}=JPIAgent:server=standalone,file=/dev/stdout;CGProf", jpi.agent_path().display());
+    let run =
+        jpi.java(newest_jdk()).args([&agent, "-version"]).stdout(fs::File::create(jpi.path("log")).unwrap()).output();
+    assert!(String::from_utf8(run.unwrap().stderr).unwrap().contains("the program's own output"));
+}

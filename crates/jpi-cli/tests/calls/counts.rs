@@ -23,6 +23,7 @@ fn every_shape_of_method_is_counted_and_behaves_as_without_probes() {
             let run = profile_and_check(jdk, &fixtures(), mode, &["-Xcheck:jni", "Shapes"]);
             assert_eq!((&run.stdout, &run.stderr), (&bare.stdout, &bare.stderr), "JDK {} {mode:?}", jdk.version);
             assert!(reasons(&run.report, "Shapes", "unbound")[0].contains("native"));
+            assert!(reasons(&run.report, "Shapes$Box", "finalize")[0].contains("empty"));
         }
     }
 }

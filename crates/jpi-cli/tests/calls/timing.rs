@@ -41,3 +41,10 @@ fn folding_keeps_the_total_of_a_long_call_and_invents_no_time() {
     assert!(self_ns <= whole_ns && self_ns > whole_ns / 2, "{self_ns} of {whole_ns}");
     assert_eq!(report.figure("Maze.main", "total_ns"), report.figure("Maze.main", "max_ns"));
 }
+
+#[test]
+fn a_hot_method_keeps_its_time_in_threads_shorter_than_a_tick() {
+    let report = jpi().profile(newest_jdk(), &fixtures(), &[], &["ShortThreads"]).report;
+    let [hot, task] = ["ShortThreads.hot", "ShortThreads.task"].map(|method| report.figure(method, "total_ns"));
+    assert!(hot * 3 > task, "{hot} of {task}");
+}

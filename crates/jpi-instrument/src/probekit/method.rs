@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::arguments::{Applied, ClassData, Found, Kept, OBJECT, OBJECTS, Site, Subject, null};
+use super::units::catch_block;
 use super::{Kind, units};
-use crate::calls::{cannot_throw, catch_block};
+use crate::calls::cannot_throw;
 use crate::{Body, ClassFile, MemberRef, Patch, Result, Snippet, access};
 
 fn subject(class: &ClassFile<'_>, body: &Body) -> Result<Subject> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use crate::calls::catch_block;
+use crate::opcode::{ASTORE, MONITOREXIT};
 use crate::{Body, ClassFile, Result};
 
 /// The first instruction of each unit, in order. The code that releases a monitor after an exception is in none:
@@ -69,4 +69,20 @@ fn encode(methods: &[Vec<u16>]) -> String {
 fn line_tables_read_as_in_probekits_manual() {
     assert_eq!(encode(&[vec![10, 12, 13], vec![16]]), "#10+21,3");
     assert_eq!(encode(&[vec![5], vec![7, 30, 30, 4], vec![0]]), "#5,+2#30+0#4,#0");
+}
+
+/// Where a probe can go in the handler at `target`. Not in code that the handler itself covers, where an error in
+/// the probe would loop; and not where a monitor is being released, or HotSpot would see unbalanced locking and
+/// refuse to compile the method.
+pub(super) fn catch_block(body: &Body, target: usize) -> Option<usize> {
+    let opening = &body.instructions[target..body.instructions.len().min(target + 3)];
+    if opening.iter().any(|instruction| instruction.opcode == MONITOREXIT) {
+        return None;
+    }
+    let covers_itself = |index| body.handlers.iter().any(|it| it.target == target && it.covers.contains(&index));
+    match opening {
+        _ if !covers_itself(target) => Some(target),
+        [first, _, ..] if first.opcode == ASTORE && !covers_itself(target + 1) => Some(target + 1),
+        _ => None,
+    }
 }

@@ -7,6 +7,17 @@ public class Overflow {
         dive();
     }
 
+    static int unfinished;
+
+    static void diveAndReturn(int depth) {
+        unfinished++;
+        try {
+            if (depth > 0) diveAndReturn(depth - 1);
+        } finally {
+            unfinished--;
+        }
+    }
+
     static void surfaced() { Thread.yield(); }
 
     public static void main(String[] args) {
@@ -15,6 +26,13 @@ public class Overflow {
                 dive();
             } catch (StackOverflowError expected) {
                 surfaced();
+            }
+        }
+        for (int i = 0; i < 20008; i++) {
+            try {
+                diveAndReturn(i < 20000 ? 5 : Integer.MAX_VALUE);
+            } catch (StackOverflowError expected) {
+                if (unfinished != 0) throw new AssertionError(unfinished + " finally blocks were skipped");
             }
         }
         Expect.calls("Overflow.dive", entered);

@@ -17,6 +17,10 @@ public class Shapes {
 
         Box(long value) { this.value = value; }
 
+        @Override
+        @SuppressWarnings({"deprecation", "removal"})
+        protected void finalize() {}
+
         long get() { return value; }
     }
 
