@@ -8,15 +8,19 @@
 //! } catch (any) { exit(token); throw; }    6 bytes
 //! ```
 //!
-//! A trivial method gets `count(ID)` alone.
+//! A trivial method gets `count(ID)` alone. One that computes a number passes it to `pin` before it exits.
 
 use std::collections::BTreeSet;
 
+use crate::descriptor::Signature;
 use crate::opcode::*;
 use crate::{Body, ClassFile, Instruction, Patch, Result, Snippet};
 
 /// The most instructions, other than moves of locals and constants, that a trivial method may have.
 const MOST_TRIVIAL_WORK: usize = 5;
+
+/// With less, there is too little time at stake to be worth five bytes and a store.
+const LEAST_PINNED_ARITHMETIC: usize = 4;
 
 /// Which probes a method gets.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -53,6 +57,20 @@ pub fn add_probes(
     patch.on_entry(&push_id.invoke_static(pool, runtime, enter, "(I)I")?.store(b"I", token));
     let push_token = Snippet::default().load(b"I", token);
     let exit = push_token.clone().invoke_static(pool, runtime, "exit", "(I)V")?;
+    // The JIT moves arithmetic down to where its result is used, which is past the exit probe, into the caller's time.
+    if body.instructions.iter().filter(|it| matches!(it.opcode, IADD..=LXOR)).count() >= LEAST_PINNED_ARITHMETIC {
+        let result = Signature::walk(pool.utf8(class.methods[body.method].descriptor)?, |_| ())?;
+        let copy = match result {
+            b"I" => Some((&[DUP, I2L][..], "(J)V")),
+            b"J" => Some((&[DUP2][..], "(J)V")),
+            b"F" => Some((&[DUP, F2D][..], "(D)V")),
+            b"D" => Some((&[DUP2][..], "(D)V")),
+            _ => None,
+        };
+        if let Some((code, descriptor)) = copy.filter(|_| probes == Probes::Adaptive) {
+            patch.on_return(&Snippet::default().instruction(code, 2).invoke_static(pool, runtime, "pin", descriptor)?);
+        }
+    }
     patch.on_return(&exit);
     if may_throw {
         patch.on_throw(&exit);

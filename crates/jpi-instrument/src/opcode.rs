@@ -49,6 +49,7 @@ pub const IAND: u8 = 126;
 pub const LXOR: u8 = 131;
 pub const IINC: u8 = 132;
 pub const I2L: u8 = 133;
+pub const F2D: u8 = 141;
 pub const I2S: u8 = 147;
 pub const LCMP: u8 = 148;
 pub const FCMPL: u8 = 149;

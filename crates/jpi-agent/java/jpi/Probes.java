@@ -19,6 +19,7 @@ public final class Probes {
     private static final long CELL_TABLE = 8;
     private static final long CELL_THREAD = 16;
     private static final long CELL_ROW = 24;
+    private static final long CELL_PINNED = 40;
 
     private static final int ENTRY_SHIFT = 4;
     private static final long ENTRY_ROW = 4;
@@ -115,6 +116,20 @@ public final class Probes {
             // A call site of its own: few programs get here, so the JIT leaves it out.
             exitSlowly(thread, token);
         }
+    }
+
+    /** Stores a method's result where nobody reads it, so that the JIT computes it before the exit that follows. */
+    @ForceInline
+    @Hidden
+    public static void pin(long result) {
+        long thread = UNSAFE.getLong(Thread.currentThread(), THREAD_ID);
+        UNSAFE.putLong(null, CELLS + ((thread & CELL_MASK) << CELL_SHIFT) + CELL_PINNED, result);
+    }
+
+    @ForceInline
+    @Hidden
+    public static void pin(double result) {
+        pin(Double.doubleToRawLongBits(result));
     }
 
     /** Makes the method that got {@code token} the current context again, after it caught an exception. */

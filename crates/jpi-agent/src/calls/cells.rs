@@ -18,7 +18,7 @@ const DIRECT: u32 = 1 << 16;
 pub const TOTAL: u32 = 1 << 21;
 const NOBODY: i64 = -1;
 
-/// `Probes.java` knows the offsets of the first four fields.
+/// `Probes.java` knows the offsets of the fields up to `row`, and of `pinned`.
 #[repr(C, align(64))]
 pub struct Cell {
     /// The id of the thread whose inline probes may use the edge cache.
@@ -32,7 +32,11 @@ pub struct Cell {
     pub lane: AtomicU32,
     /// Which of the lane's stacks is the thread's.
     pub stack: AtomicU32,
+    /// Written by probes, and never read.
+    pinned: AtomicI64,
 }
+
+const _: () = assert!(std::mem::offset_of!(Cell, row) == 24 && std::mem::offset_of!(Cell, pinned) == 40);
 
 #[derive(Default)]
 struct Spares {

@@ -1,8 +1,8 @@
 //! Where a run's traces go. `java` writes one; any other command may start several JVMs, which write one each.
 
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use tptp_protocol::trace::Format;
 
@@ -13,8 +13,8 @@ pub struct Traces {
     earlier: Vec<Found>,
 }
 
-/// A file with its inode: the agent never writes into an old file, but replaces it.
-type Found = (PathBuf, u64);
+/// A file, with when it was last written.
+type Found = (PathBuf, Option<SystemTime>);
 
 /// A name in the working folder that no earlier trace has.
 pub fn unused_name(format: Format) -> PathBuf {
@@ -56,7 +56,8 @@ impl Traces {
 
     fn present(&self) -> Vec<Found> {
         let paths = if self.is_one_jvm { vec![self.output.clone()] } else { of_each_jvm(&self.output) };
-        let regular = |path: PathBuf| path.metadata().ok().filter(|it| it.is_file()).map(|it| (path, it.ino()));
+        let regular =
+            |path: PathBuf| path.metadata().ok().filter(|it| it.is_file()).map(|it| (path, it.modified().ok()));
         paths.into_iter().filter_map(regular).collect()
     }
 
