@@ -14,6 +14,7 @@ mod jvm;
 mod kernel;
 #[allow(unsafe_code)]
 mod os;
+mod plugins;
 mod probekit_agent;
 mod remote;
 mod sample;

@@ -16,6 +16,8 @@ unsafe impl Atomics for crate::calls::Cell {}
 unsafe impl Atomics for crate::calls::Entry {}
 // SAFETY: as above.
 unsafe impl Atomics for crate::heap::Cell {}
+// SAFETY: as above.
+unsafe impl Atomics for crate::plugins::Cell {}
 
 /// An array of zeros at a fixed address, which takes memory only where it is written. Probes reach it by address.
 pub struct SparseArray<T> {
@@ -105,6 +107,11 @@ impl CpuClock {
         // SAFETY: `time` is writable, and a stale clock is only an error.
         (unsafe { libc::clock_gettime(self.0, &mut time) } == 0).then_some(time.tv_sec * 1_000_000_000 + time.tv_nsec)
     }
+}
+
+/// The clock that `System.nanoTime` reads.
+pub fn monotonic_ns() -> i64 {
+    CpuClock(libc::CLOCK_MONOTONIC).read_ns().unwrap_or(0)
 }
 
 pub fn host_name() -> String {

@@ -40,6 +40,7 @@ fn prepare(line: &str) -> Result<(), String> {
         line.settings = Requests::of_options_file(&read("profile", path)?).choose_profilers(line.settings);
     }
     line.settings = complete_settings(&line)?;
+    line.settings.plugins.iter().try_for_each(|plugin| crate::plugins::load(plugin).map(drop))?;
     crate::probekit_agent::prepare(&line)?;
     match line.server {
         Server::Standalone if !line.names_a_profiler => {}

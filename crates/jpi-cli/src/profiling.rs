@@ -37,6 +37,7 @@ pub struct Profiling {
     /// The profilers to run
     #[arg(long = "profiler", value_name = "NAME", value_delimiter = ',', default_value = "cpu")]
     #[arg(default_value_if("probes", ArgPredicate::IsPresent, None))]
+    #[arg(default_value_if("plugins", ArgPredicate::IsPresent, None))]
     pub profilers: Vec<Profiler>,
 
     /// Profile only this: a package, a class, or CLASS#METHOD, with * as a wildcard. Naming the JDK's classes adds

@@ -196,11 +196,13 @@ fn max_stack(patch: &Patch<'_>) -> usize {
     let body = patch.body;
     let need = |depth: u16, snippet: &Snippet| usize::from(depth) + usize::from(snippet.peak);
     let depth_at = |index: usize| body.states.get(index).copied().flatten().map_or(body.max_stack, |it| it.stack_depth);
+    // Code before a call may leave a value under its arguments, for the code after it.
+    let left_by = |index: usize| patch.before.get(&index).map_or(0, |snippet| snippet.depth.max(0) as usize);
     let returns = (0..body.instructions.len()).filter(|&index| body.instructions[index].is_return());
     [body.max_stack.into(), need(0, &patch.prologue), need(1, &patch.on_throw)]
         .into_iter()
         .chain(patch.before.iter().map(|(&index, snippet)| need(depth_at(index), snippet)))
-        .chain(patch.after.iter().map(|(&index, snippet)| need(depth_at(index + 1), snippet)))
+        .chain(patch.after.iter().map(|(&index, snippet)| need(depth_at(index + 1), snippet) + left_by(index)))
         .chain(patch.if_it_throws.values().map(|snippet| need(1, snippet)))
         .chain(patch.on_catch.values().map(|snippet| need(0, snippet)))
         .chain(returns.map(|index| need(depth_at(index), &patch.on_return)))

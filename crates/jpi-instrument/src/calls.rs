@@ -84,7 +84,7 @@ pub fn add_probes(
 }
 
 /// Whether a handler is that of a `synchronized` block, which calls nothing.
-fn only_unlocks(body: &Body, target: usize) -> bool {
+pub(crate) fn only_unlocks(body: &Body, target: usize) -> bool {
     body.instructions[target..].iter().take(3).any(|instruction| instruction.opcode == MONITOREXIT)
 }
 

@@ -24,6 +24,7 @@ pub mod probekit;
 mod rethrow;
 mod serial;
 mod snippet;
+pub mod steps;
 
 pub use body::{Body, Handler};
 pub use class::{ClassFile, Member, access};

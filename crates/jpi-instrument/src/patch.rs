@@ -50,10 +50,12 @@ impl<'b> Patch<'b> {
         Ok(local)
     }
 
-    /// The first of `slots` new locals, for values of any type. They keep a value only within one snippet.
+    /// The first of `slots` added locals, for values of any type. They keep a value only within one snippet, so
+    /// all can share them.
     pub fn add_scratch(&mut self, slots: u16) -> Result<u16> {
-        let first = self.max_locals;
-        (0..slots).try_for_each(|_| self.add_local(b"").map(drop))?;
+        let present = self.locals.iter().rev().take_while(|local| local.is_empty()).count() as u16;
+        let first = self.max_locals - present;
+        (present..slots).try_for_each(|_| self.add_local(b"").map(drop))?;
         Ok(first)
     }
 
@@ -80,7 +82,7 @@ impl<'b> Patch<'b> {
     pub fn on_catch(&mut self, target: usize, code: &Snippet) -> Result<()> {
         if target > 0 && !self.body.instructions[target - 1].falls_through() {
             if self.caught.is_none() {
-                self.caught = Some((self.add_scratch(1)?, self.locals.len() - 1));
+                self.caught = Some((self.add_local(b"")?, self.locals.len() - 1));
             }
             self.on_catch.entry(target).or_default().append(code);
         }

@@ -9,7 +9,7 @@ use crate::{ConstantPool, MemberRef, Result};
 pub struct Snippet {
     pub(crate) code: Vec<u8>,
     /// The stack's growth so far, and the most that it has grown.
-    depth: i32,
+    pub(crate) depth: i32,
     pub(crate) peak: u16,
 }
 

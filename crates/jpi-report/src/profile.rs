@@ -5,6 +5,7 @@ use crate::sections::Section;
 use crate::sections::calls::Calls;
 use crate::sections::gc::Gc;
 use crate::sections::heap::Heap;
+use crate::sections::plugins::Plugins;
 use crate::sections::run::Run;
 use crate::sections::samples::Samples;
 use crate::sections::threads::Threads;
@@ -23,6 +24,7 @@ pub struct Profile {
     pub gc: Gc,
     pub samples: Samples,
     pub vm: Vm,
+    pub plugins: Plugins,
 }
 
 impl Profile {
@@ -58,11 +60,12 @@ impl Profile {
         self.gc.apply(event);
         self.samples.apply(event, &mut self.symbols, &self.frames);
         self.vm.apply(event, &self.frames);
+        self.plugins.apply(event);
     }
 
     /// In the order that reports show them.
     pub fn sections(&self) -> Vec<&dyn Section> {
-        vec![&self.calls, &self.samples, &self.heap, &self.threads, &self.gc, &self.vm, &self.run]
+        vec![&self.calls, &self.samples, &self.heap, &self.threads, &self.plugins, &self.gc, &self.vm, &self.run]
     }
 
     /// When the trace began, since 1970. Reports count times from here.

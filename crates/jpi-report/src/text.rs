@@ -41,8 +41,8 @@ pub fn report(view: &View, options: &TextOptions) -> String {
 }
 
 /// What the other profilers have to say first.
-const LEADING_TABLES: [&str; 7] =
-    ["samples", "allocations", "deadlocks", "blocking", "pinning", "waiting", "collectors"];
+const LEADING_TABLES: [&str; 8] =
+    ["plugins", "samples", "allocations", "deadlocks", "blocking", "pinning", "waiting", "collectors"];
 const LEADING_ROWS: usize = 5;
 
 /// The few lines that `jpi run` prints: the `limit` methods with the most self time, the top of what other profilers
@@ -53,7 +53,7 @@ pub fn hottest_methods(profile: &Profile, limit: usize) -> String {
     let mut table = calls::brief_table(&view, &stats.methods[..limit.min(stats.methods.len())]);
     let (methods, calls) = (counted(stats.methods.len() as i64, "method"), counted(stats.calls, "call"));
     table.title = format!("Hottest of {methods} ({calls}, {})", units::duration(stats.self_ns));
-    let mut others = [&profile.samples as &dyn Section, &profile.heap, &profile.threads, &profile.gc]
+    let mut others = [&profile.samples as &dyn Section, &profile.heap, &profile.threads, &profile.plugins, &profile.gc]
         .map(|it| it.tables(&view))
         .into_iter()
         .flatten()

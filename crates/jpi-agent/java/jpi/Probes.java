@@ -10,7 +10,7 @@ package jpi;
  */
 public final class Probes {
     private static final Unsafe UNSAFE = Unsafe.getUnsafe();
-    private static final long THREAD_ID = threadIdOffset();
+    static final long THREAD_ID = threadIdOffset();
     private static final long CELLS = link();
 
     private static final int CELL_MASK = 0xffff;

@@ -16,6 +16,10 @@ final class Unsafe {
 
     native long getLong(Object base, long offset);
 
+    native long getLongVolatile(Object base, long offset);
+
+    native void storeFence();
+
     native void putInt(Object base, long offset, int value);
 
     native void putLong(Object base, long offset, long value);

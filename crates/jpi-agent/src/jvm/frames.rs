@@ -47,6 +47,13 @@ pub struct MethodInfo {
     pub lines: Vec<(i32, i32)>,
 }
 
+impl MethodInfo {
+    /// 0 if it is not known.
+    pub fn line_at(&self, offset: i32) -> i32 {
+        self.lines.iter().filter(|(start, _)| *start <= offset).max().map_or(0, |&(_, line)| line)
+    }
+}
+
 impl<'local> Jni<'local> {
     /// Each platform thread with its frames, at one safepoint.
     pub fn all_stacks(self, most: usize) -> Vec<(Object<'local>, ThreadState, Vec<RawFrame>)> {

@@ -4,7 +4,7 @@
 use std::ffi::{c_char, c_void};
 use std::sync::OnceLock;
 
-use jni::{NativeMethod, jni_str};
+use jni::jni_str;
 use jvmti_bindings::env::Jvmti;
 use jvmti_bindings::sys::jni::{JNIEnv, JNINativeInterface_, jboolean, jint, jlong, jobject};
 use jvmti_bindings::sys::jvmti::{self as sys, jvmtiCapabilities, jvmtiEnv, jvmtiEventCallbacks};
@@ -136,10 +136,7 @@ fn register(jni: Jni<'_>, probes: Class<'_>) -> Result<()> {
         (jni_str!("ending"), jni_str!("()V"), ending as *mut c_void),
     ];
     // SAFETY: each function below takes an environment, a class and then what its descriptor says.
-    jni.with_env(|env| unsafe {
-        let natives = natives.map(|(name, descriptor, code)| NativeMethod::from_raw_parts(name, descriptor, code));
-        env.register_native_methods(probes.typed(env), &natives)
-    })
+    unsafe { super::natives::bind(jni, probes, natives) }
 }
 
 /// As the call probes' `link`.

@@ -15,6 +15,7 @@ mod loaders;
 mod locks;
 mod natives;
 mod own_threads;
+mod plugin_natives;
 mod references;
 mod thread_hooks;
 mod thread_names;

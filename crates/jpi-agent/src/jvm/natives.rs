@@ -2,11 +2,26 @@
 
 use std::ffi::c_void;
 
+use jni::strings::JNIStr;
 use jni::{NativeMethod, jni_str};
 use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jint, jlong, jobject};
 
 use super::{Class, Jni, Object, Result, contain};
 use crate::calls;
+
+/// # Safety
+/// Each function must take an environment, a class, and then what the descriptor before it says.
+pub(super) unsafe fn bind<const N: usize>(
+    jni: Jni<'_>,
+    class: Class<'_>,
+    natives: [(&JNIStr, &JNIStr, *mut c_void); N],
+) -> Result<()> {
+    // SAFETY: the caller's promise.
+    jni.with_env(|env| unsafe {
+        let natives = natives.map(|(name, descriptor, code)| NativeMethod::from_raw_parts(name, descriptor, code));
+        env.register_native_methods(class.typed(env), &natives)
+    })
+}
 
 fn register(jni: Jni<'_>, probes: Class<'_>) -> Result<()> {
     let natives = [
@@ -15,10 +30,7 @@ fn register(jni: Jni<'_>, probes: Class<'_>) -> Result<()> {
         (jni_str!("resumeSlowly"), jni_str!("(JII)V"), resume_slowly as *mut c_void),
     ];
     // SAFETY: each function below takes an environment, a class and then what its descriptor says.
-    jni.with_env(|env| unsafe {
-        let natives = natives.map(|(name, descriptor, code)| NativeMethod::from_raw_parts(name, descriptor, code));
-        env.register_native_methods(probes.typed(env), &natives)
-    })
+    unsafe { bind(jni, probes, natives) }
 }
 
 /// Binds the other native methods, and returns the address of the cells, or 0. The JVM finds this one by its name:

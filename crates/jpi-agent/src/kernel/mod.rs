@@ -64,6 +64,10 @@ pub trait Profiler: Send + Sync {
     fn flush(&self);
     /// While paused, a profiler keeps its state up to date and sends nothing.
     fn set_paused(&self, jni: Jni<'_>, paused: bool);
+    /// A client's custom command that the agent does not know. Returns whether this profiler does.
+    fn command(&self, _: Jni<'_>, _text: &str) -> bool {
+        false
+    }
     /// Sends the rest. Called before the probes come out.
     fn stop(&self, jni: Jni<'_>);
 }
@@ -137,6 +141,13 @@ pub fn snapshot(jni: Jni<'_>) {
     command(jni, |session| session.snapshot(jni));
 }
 
+/// Offers a client's custom command to every profiler. Returns whether any knew it.
+pub fn offer_command(jni: Jni<'_>, text: &str) -> bool {
+    let mut is_known = false;
+    command(jni, |session| session.profilers.iter().for_each(|profiler| is_known |= profiler.command(jni, text)));
+    is_known
+}
+
 /// Stops or restarts the sending of events. The probes stay in.
 pub fn set_paused(jni: Jni<'_>, paused: bool) {
     command(jni, |session| session.set_paused(jni, paused));
@@ -183,6 +194,7 @@ pub fn on_thread_end(jni: Jni<'_>, thread: Object<'_>) {
     crate::heap::on_thread_end(jni, thread);
     let Some(ended) = Thread::end(jni, thread) else { return };
     crate::calls::on_thread_end(&ended);
+    crate::plugins::on_thread_end(&ended);
     if let Some(session) = current() {
         let now = clock::now_ns();
         session.output.send(move |trace| trace.thread_ended(&ended, now));

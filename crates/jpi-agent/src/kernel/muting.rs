@@ -18,6 +18,7 @@ pub struct Muted {
 pub fn mute(jni: Jni<'_>) -> Muted {
     crate::heap::suspend_probes();
     let thread_id = jni.with_frame(4, |jni| jni.thread_id(jni.current_thread()?)).flatten();
+    thread_id.iter().copied().for_each(crate::plugins::suspend_probes);
     Muted { was_muted: MUTED.replace(true), _inline_probes: thread_id.ok().and_then(Suspension::of_thread) }
 }
 

@@ -17,9 +17,12 @@ pub const HEAP_CLASS: &str = "java/lang/JpiHeapProbes";
 const HEAP_CLASS_NAME: &str = "java.lang.JpiHeapProbes";
 pub const THREAD_CLASS: &str = "java/lang/JpiThreadProbes";
 const THREAD_CLASS_NAME: &str = "java.lang.JpiThreadProbes";
+pub const PLUGIN_CLASS: &str = "java/lang/JpiPluginProbes";
+const PLUGIN_CLASS_NAME: &str = "java.lang.JpiPluginProbes";
 
 /// Each stand-in's name, then what it stands for in JDK 8, and from 9 on.
-const NAMES: [(&str, &str, &str); 8] = [
+const NAMES: [(&str, &str, &str); 9] = [
+    ("jpi/PluginProbes", PLUGIN_CLASS, PLUGIN_CLASS),
     ("jpi/Probes", CLASS, CLASS),
     ("jpi/HeapProbes", HEAP_CLASS, HEAP_CLASS),
     ("jpi/Carrier", "java/lang/Thread", "java/lang/Thread"),
@@ -33,6 +36,7 @@ const NAMES: [(&str, &str, &str); 8] = [
 static INSTALLED: OnceLock<Global> = OnceLock::new();
 static HEAP_INSTALLED: OnceLock<Global> = OnceLock::new();
 static THREAD_INSTALLED: OnceLock<Global> = OnceLock::new();
+static PLUGIN_INSTALLED: OnceLock<Global> = OnceLock::new();
 
 /// Defines the classes that these settings need and that are not there yet.
 pub(super) fn install(jni: Jni<'_>, settings: &Settings) -> Result<(), SessionError> {
@@ -50,6 +54,12 @@ pub(super) fn install(jni: Jni<'_>, settings: &Settings) -> Result<(), SessionEr
         let class =
             define(jni, THREAD_CLASS_NAME, include_bytes!(concat!(env!("OUT_DIR"), "/jpi/ThreadProbes.class")))?;
         THREAD_INSTALLED.get_or_init(|| class);
+    }
+    if !settings.plugins.is_empty() && PLUGIN_INSTALLED.get().is_none() {
+        crate::plugins::reserve_cells()?;
+        let class =
+            define(jni, PLUGIN_CLASS_NAME, include_bytes!(concat!(env!("OUT_DIR"), "/jpi/PluginProbes.class")))?;
+        PLUGIN_INSTALLED.get_or_init(|| class);
     }
     Ok(())
 }
@@ -86,7 +96,9 @@ pub fn each_own_array(jni: Jni<'_>, visit: impl FnMut(Object<'_>)) {
 pub(super) fn are_visible_to(jni: Jni<'_>, loader: Object<'_>) -> bool {
     let _muted = super::muting::mute(jni);
     let is_visible = |name| jni.with_frame(8, |jni| jni.class_for_name(name, Some(loader))).flatten().is_ok();
-    is_visible(CLASS_NAME) && (HEAP_INSTALLED.get().is_none() || is_visible(HEAP_CLASS_NAME))
+    is_visible(CLASS_NAME)
+        && (HEAP_INSTALLED.get().is_none() || is_visible(HEAP_CLASS_NAME))
+        && (PLUGIN_INSTALLED.get().is_none() || is_visible(PLUGIN_CLASS_NAME))
 }
 
 /// Turns on a method's inline probes. A failure, such as a full stack, only leaves it on the slow path.

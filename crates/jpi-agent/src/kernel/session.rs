@@ -59,6 +59,10 @@ impl Session {
         if let Some(options) = &settings.samples {
             profilers.push(Box::new(SampleProfiler::new(options.clone(), output.clone())));
         }
+        for options in &settings.plugins {
+            let plugin = crate::plugins::load(options).map_err(std::io::Error::other)?;
+            profilers.push(Box::new(crate::plugins::PluginProfiler::new(plugin, output.clone())));
+        }
         let coverage = Coverage::default();
         let (is_in_collection, is_paused) = Default::default();
         let session = Arc::new(Session { settings, output, profilers, coverage, is_in_collection, is_paused });

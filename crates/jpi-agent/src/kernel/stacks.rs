@@ -103,7 +103,7 @@ impl Stacks {
             Step::Java(frame) => (self.method(jni, frame.method), frame.offset),
             Step::Label(name) => (Arc::new(Method { info: label(name), definition: Definition::new() }), -1),
         };
-        let line = method.info.lines.iter().filter(|(start, _)| *start <= offset).max().map_or(0, |&(_, line)| line);
+        let line = method.info.line_at(offset);
         *self.index.write().entry((caller, step)).or_insert_with(|| match is_probe(&method) {
             true => PROBE,
             false => self.nodes.push(Node { caller, method, line, definition: Definition::new() }) as StackId + 1,

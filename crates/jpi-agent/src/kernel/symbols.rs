@@ -119,6 +119,10 @@ pub fn class(id: ClassId) -> &'static Class {
     &SYMBOLS.classes[id as usize - 1]
 }
 
+pub fn find_method(id: MethodId) -> Option<&'static Method> {
+    SYMBOLS.methods.get((id as usize).checked_sub(1)?)
+}
+
 #[inline]
 pub fn method(id: MethodId) -> &'static Method {
     &SYMBOLS.methods[id as usize - 1]

@@ -178,6 +178,7 @@ impl Remote {
                 }
                 self.snapshot();
             }
+            _ if in_jvm(|jni| kernel::offer_command(jni, word)) == Some(true) => {}
             _ => say(format_args!("ignoring the unknown command {word:?}")),
         }
     }

@@ -8,7 +8,7 @@ use testkit::{Report, finish};
 
 use crate::harness::*;
 
-const FIB_CALLS: f64 = 29_860_703.0;
+pub const FIB_CALLS: f64 = 29_860_703.0;
 /// The peer takes seconds a round, nearly all of it in its own probes, so a few rounds are steady enough.
 const PEER_ROUNDS: u32 = 4;
 

@@ -5,6 +5,7 @@
 
 mod accuracy;
 mod calls;
+mod extensions;
 mod harness;
 mod heap;
 mod threads;
@@ -26,6 +27,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("heap", heap::counting),
     ("heap-each-object", heap::each_object),
     ("heap-programs", heap::real_programs),
+    ("extensions", extensions::on_fib),
 ];
 
 fn main() {

@@ -92,7 +92,7 @@ impl Run {
 
     fn sum_up(&self, traces: Traces, is_java: bool) -> anyhow::Result<()> {
         let paths = traces.collect()?;
-        let may_have_none = is_java || self.profiling.profilers.is_empty();
+        let may_have_none = is_java || self.profiling.profilers.is_empty() && !self.profiling.extensions.has_plugins();
         anyhow::ensure!(may_have_none || !paths.is_empty(), "the command started no JVM that wrote a trace");
         for path in paths.iter().filter(|_| !self.quiet) {
             if path.metadata()?.len() <= LARGEST_SUMMARISED {

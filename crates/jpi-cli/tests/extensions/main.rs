@@ -1,6 +1,8 @@
 //! Users' own code in a profiled JVM: Probekit's probes, and plug-ins.
 
 mod ahead_of_time;
+mod builds;
+mod plugins;
 mod probes;
 
 use std::sync::LazyLock;

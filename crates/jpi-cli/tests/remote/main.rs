@@ -4,6 +4,7 @@ mod eclipse;
 mod faults;
 mod fixture;
 mod heap;
+mod plugins;
 mod sessions;
 mod setup;
 mod threads;

@@ -74,7 +74,7 @@ fn surround(
     if let Some(local) = this.filter(|_| is_constructor) {
         // The verifier lets nothing use the object until it is constructed, so a copy waits on the stack.
         before = before.instruction(&[DUP], 1);
-        after = after.instruction(&[], 1).store(OBJECT, local);
+        after = after.store(OBJECT, local);
     }
     before = spilled.iter().fold(before, |code, &(parameter, local)| code.load(parameter, local));
     after.append(&Site { found: Found::Result, ..site }.call(pool, probes, Kind::AfterCall)?);

@@ -6,6 +6,7 @@ mod method;
 mod model;
 mod units;
 
+pub(crate) use arguments::Subject;
 pub use model::{Fragment, Item, Kind, Probe};
 
 use self::arguments::{Applied, ClassData};

@@ -7,6 +7,7 @@
 pub mod calls;
 pub mod gc;
 pub mod heap;
+pub mod plugins;
 pub mod run;
 pub mod samples;
 pub mod threads;

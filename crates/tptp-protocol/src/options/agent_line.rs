@@ -4,10 +4,13 @@ use std::path::PathBuf;
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 
-use super::{CallOptions, HeapOptions, OptionError, Pair, SampleOptions, Settings, ThreadOptions, VmOptions};
+use super::{
+    CallOptions, HeapOptions, OptionError, Pair, PluginOptions, SampleOptions, Settings, ThreadOptions, VmOptions,
+};
 use crate::trace::Format;
 
-pub(super) const PROFILERS: &str = "CGProf, HeapProf, ThreadProf, VMProf, SampleProf and ProbekitAgent";
+/// The built-in ones, for messages.
+pub const PROFILERS: &str = "CGProf, HeapProf, ThreadProf, VMProf, SampleProf and ProbekitAgent";
 
 /// What `JPIAgent:help` prints.
 pub const HELP: &str = "\
@@ -44,6 +47,8 @@ ProbekitAgent
   probe=PATH               a .probe file to compile and apply; may be repeated
   probescript=PATH         a compiled one, whose classes are on the class path; may be repeated
   classpath=PATH           what compiling needs besides the program's class path; may be repeated
+Any other NAME is a plug-in, which takes options of its own
+  library=PATH             its library (libNAME.so, beside the agent or on LD_LIBRARY_PATH)
 ";
 
 /// Who drives profiling.
@@ -190,18 +195,32 @@ impl AgentLine {
         if self.probekit.files.is_empty() { Err(OptionError::NoProbe) } else { Ok(()) }
     }
 
+    fn read_plugin(&mut self, section: &Section) {
+        let (libraries, pairs): (Vec<_>, _) =
+            section.pairs.iter().cloned().partition(|pair| pair.key.eq_ignore_ascii_case("library"));
+        let library = libraries.last().map(|pair| PathBuf::from(&pair.value));
+        let plugin = PluginOptions { name: section.name.clone(), library, pairs };
+        if !self.settings.plugins.contains(&plugin) {
+            self.settings.plugins.push(plugin);
+        }
+    }
+
     fn read_profiler(&mut self, section: &Section) -> Result<(), OptionError> {
         if section.name.eq_ignore_ascii_case("ProbekitAgent") {
             return self.read_probekit(section);
         }
         self.names_a_profiler = true;
+        if section.keyed().any(|(key, _)| key == "library") {
+            self.read_plugin(section);
+            return Ok(());
+        }
         match section.name.to_ascii_lowercase().as_str() {
             "cgprof" => self.settings.calls = Some(call_options(section)?),
             "heapprof" => self.settings.heap = Some(heap_options(section)?),
             "threadprof" => self.settings.threads = Some(thread_options(section)?),
             "vmprof" => self.settings.vm = Some(vm_options(section)?),
             "sampleprof" => self.settings.samples = Some(sample_options(section)?),
-            _ => return Err(OptionError::UnknownProfiler(section.name.clone())),
+            _ => self.read_plugin(section),
         }
         Ok(())
     }

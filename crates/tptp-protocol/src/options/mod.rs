@@ -4,7 +4,7 @@ mod agent_line;
 mod keys;
 mod requests;
 
-pub use agent_line::{AgentLine, HELP, ProbekitOptions, Section, Server, escape};
+pub use agent_line::{AgentLine, HELP, PROFILERS, ProbekitOptions, Section, Server, escape};
 pub use keys::CLIENT_KEY_PREFIX;
 pub use requests::{Requests, WORKBENCH_KEY_PREFIX};
 
@@ -24,9 +24,6 @@ pub enum OptionError {
     /// `ProbekitAgent` stands alone.
     #[error("ProbekitAgent needs probe=FILE.probe or probescript=FILE.probescript")]
     NoProbe,
-    /// A section is not one that we know.
-    #[error("unknown profiler `{0}`; the profilers are {names}", names = agent_line::PROFILERS)]
-    UnknownProfiler(String),
     /// A section does not take this key.
     #[error("{section} has no option `{key}`; it takes {known}")]
     UnknownKey { section: String, key: String, known: &'static str },
@@ -50,6 +47,7 @@ pub struct Settings {
     pub threads: Option<ThreadOptions>,
     pub vm: Option<VmOptions>,
     pub samples: Option<SampleOptions>,
+    pub plugins: Vec<PluginOptions>,
 }
 
 /// The options of `CGProf`.
@@ -115,6 +113,14 @@ impl Default for SampleOptions {
     fn default() -> Self {
         SampleOptions { interval_ms: 10, at_safepoints: false }
     }
+}
+
+/// A section of the agent line that names no built-in profiler.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PluginOptions {
+    pub name: String,
+    pub library: Option<std::path::PathBuf>,
+    pub pairs: Vec<Pair>,
 }
 
 /// One `key=value`.

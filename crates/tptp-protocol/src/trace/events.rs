@@ -518,6 +518,14 @@ events! {
         address: i64 = Long("address"),
     }
 
+    /// Adds to a figure that a plug-in keeps of some subject, such as a method.
+    PluginRecord = "jpiPluginRecord", EXTENSION {
+        plugin: String = Text("plugin"),
+        subject: String = Text("subject"),
+        figure: String = Text("figure"),
+        value: i64 = Long("value"),
+    }
+
     /// Elements that this table does not describe. An XML trace holds them as they are, if they are well-formed.
     Fragment = "jpiFragment", EXTENSION {
         xml: String = Text("xml"),
