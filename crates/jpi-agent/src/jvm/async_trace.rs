@@ -17,6 +17,8 @@ pub const MOST_SAMPLED_FRAMES: usize = 1024;
 const SLOTS: usize = 1024;
 const CPU_SIGNAL: c_int = libc::SIGPROF;
 const WALL_SIGNAL: c_int = libc::SIGVTALRM;
+/// The codes for a thread in Java code whose frame the JVM cannot make out.
+const UNWALKABLE_JAVA: [i32; 2] = [-5, -6];
 const FREE: u8 = 0;
 const CLAIMED: u8 = 1;
 const FULL: u8 = 2;
@@ -220,6 +222,13 @@ unsafe extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, contex
         let mut trace = CallTrace { env: vm_thread + tracer.env_offset, len: 0, frames: content.frames.as_mut_ptr() };
         if !is_roll_call {
             (tracer.walk)(&mut trace, MOST_SAMPLED_FRAMES as i32, context);
+        }
+        if UNWALKABLE_JAVA.contains(&trace.len) {
+            let mut caller: libc::ucontext_t = std::mem::zeroed();
+            caller.uc_mcontext = (*context.cast::<libc::ucontext_t>()).uc_mcontext;
+            if super::unwind::step_out(&mut caller.uc_mcontext) {
+                (tracer.walk)(&mut trace, MOST_SAMPLED_FRAMES as i32, (&raw mut caller).cast());
+            }
         }
         (content.os_thread, content.len) = (crate::os::thread_id(), trace.len);
         content.occasion = match signal {

@@ -56,9 +56,14 @@ impl Code<'_> {
 }
 
 impl Jni<'_> {
-    /// Delivers an event, on this thread, for each piece of code that there is now.
+    /// Delivers an event, on this thread, for each stub that there is now.
+    pub fn replay_stubs(self) -> Result<()> {
+        Ok(tool().generate_events(sys::JVMTI_EVENT_DYNAMIC_CODE_GENERATED)?)
+    }
+
+    /// Likewise for all code.
     pub fn replay_code(self) -> Result<()> {
-        tool().generate_events(sys::JVMTI_EVENT_DYNAMIC_CODE_GENERATED)?;
+        self.replay_stubs()?;
         Ok(tool().generate_events(sys::JVMTI_EVENT_COMPILED_METHOD_LOAD)?)
     }
 }

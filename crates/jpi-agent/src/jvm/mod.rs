@@ -20,6 +20,7 @@ mod references;
 mod thread_hooks;
 mod thread_names;
 mod tool;
+mod unwind;
 
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -43,6 +44,7 @@ pub use references::Held;
 pub use thread_hooks::ThreadHook;
 pub use thread_names::ThreadNames;
 pub use tool::{Event, RunningMethod, java_release, set_event, system_property};
+pub use unwind::note_stub;
 
 #[derive(Debug, thiserror::Error)]
 pub enum JvmError {

@@ -133,12 +133,13 @@ impl Profiler for SampleProfiler {
     /// `AsyncGetCallTrace` refuses to work without `ClassLoad`. With `CodeLoad`, the JIT notes which method each
     /// instruction came from, and not only at safepoints.
     fn interests(&self) -> &[Event] {
-        &[Event::ThreadStart, Event::ThreadEnd, Event::ClassLoad, Event::ClassPrepare, Event::CodeLoad]
+        &[Event::ThreadStart, Event::ThreadEnd, Event::ClassLoad, Event::ClassPrepare, Event::CodeLoad, Event::Stub]
     }
 
     fn on_event(&self, event: VmEvent<'_>) {
         match (event, self.0.signals.get()) {
             (VmEvent::ClassPrepare(here, class), _) => here.jni.make_method_ids(class),
+            (VmEvent::Stub { name, address, size }, _) => jvm::note_stub(name, address, size),
             (VmEvent::ThreadStart(here), Some(signals)) => signals.meet(here, crate::os::thread_id(), &self.0.tally),
             (VmEvent::ThreadEnd(here), Some(signals)) if !here.jni.is_virtual(here.thread) => {
                 signals.on_end(crate::os::thread_id());
@@ -148,6 +149,7 @@ impl Profiler for SampleProfiler {
     }
 
     fn start(&self, jni: Jni<'_>) {
+        let _ = jni.replay_stubs();
         // A signal handler cannot make them.
         let _ = jni.with_frame(16, |jni| {
             jni.loaded_classes().into_iter().flatten().for_each(|class| jni.make_method_ids(class))
