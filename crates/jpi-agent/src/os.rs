@@ -114,6 +114,16 @@ pub fn monotonic_ns() -> i64 {
     CpuClock(libc::CLOCK_MONOTONIC).read_ns().unwrap_or(0)
 }
 
+/// A number that changes every few milliseconds, and is several times cheaper to read than the time.
+#[inline]
+pub fn coarse_tick() -> i64 {
+    #[cfg(target_os = "linux")]
+    const CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC_COARSE;
+    #[cfg(not(target_os = "linux"))]
+    const CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC;
+    CpuClock(CLOCK).read_ns().unwrap_or(0)
+}
+
 pub fn host_name() -> String {
     let mut name = [0u8; 256];
     // SAFETY: the call writes at most the given length, which leaves the last byte zero.

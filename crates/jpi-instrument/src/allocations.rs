@@ -7,15 +7,19 @@
 //! [`add_contexts`] is for included methods, and says whom to charge:
 //!
 //! ```text
-//! long outer = context();
-//! try { ... at(outer, LINE); call or allocate ... } finally { setContext(outer); }
+//! long cell = cell(), outer = context(cell);
+//! try { ... at(cell, outer, LINE); call or allocate ... } finally { setContext(cell, outer); }
 //! ```
 
+use crate::assemble::LONGEST_COMPILED;
 use crate::opcode::*;
 use crate::{Body, ClassFile, ConstantPool, Instruction, MemberRef, Patch, Result, Snippet};
 
 const OBJECT: &[u8] = b"java/lang/Object";
 const TAKES_OBJECT: &str = "(Ljava/lang/Object;)V";
+/// The most that one change of context takes, and what is left for a method's other probes.
+const CHANGE_BYTES: usize = 11;
+const SPARE_BYTES: usize = 400;
 const BOXES: [&[u8]; 7] = [b"Integer", b"Long", b"Short", b"Character", b"Byte", b"Float", b"Double"];
 
 /// Whether the JIT may replace this method with code that allocates the result and skips the body's probes.
@@ -73,12 +77,13 @@ impl Probes<'_, '_> {
         self.call(op(DUP, 1), name, TAKES_OBJECT)
     }
 
-    /// Has the method leave the context as it found it. Returns code that pushes that context.
+    /// Has the method leave the context as it found it. Returns code that pushes the cell, and then that context.
     fn keep_context(&mut self, patch: &mut Patch<'_>) -> Result<Snippet> {
-        let outer = patch.add_local(b"J")?;
-        patch.on_entry(&self.call(Snippet::default(), "context", "()J")?.store(b"J", outer));
-        let push_outer = Snippet::default().load(b"J", outer);
-        let restore = self.call(push_outer.clone(), "setContext", "(J)V")?;
+        let (cell, outer) = (patch.add_local(b"J")?, patch.add_local(b"J")?);
+        let find_cell = self.call(Snippet::default(), "cell", "()J")?.instruction(&[DUP2], 2).store(b"J", cell);
+        patch.on_entry(&self.call(find_cell, "context", "(J)J")?.store(b"J", outer));
+        let push_outer = Snippet::default().load(b"J", cell).load(b"J", outer);
+        let restore = self.call(push_outer.clone(), "setContext", "(JJ)V")?;
         patch.on_return(&restore);
         patch.on_throw(&restore);
         Ok(push_outer)
@@ -139,8 +144,8 @@ pub fn add_counting(class: &mut ClassFile<'_>, patch: &mut Patch<'_>, runtime: &
         (b"java/lang/Shutdown", b"shutdown") => patch.on_return(&probes.call(Snippet::default(), "ending", "()V")?),
         // To ask for the stack of a thread that is unmounting would hang it, and only a context leads to that.
         (b"java/lang/VirtualThread", b"yieldContinuation") => {
-            probes.keep_context(patch)?;
-            patch.on_entry(&probes.call(op(LCONST_0, 2), "setContext", "(J)V")?);
+            let no_context = probes.keep_context(patch)?.instruction(&[POP2], -2).instruction(&[LCONST_0], 2);
+            patch.on_entry(&probes.call(no_context, "setContext", "(JJ)V")?);
         }
         _ if is_allocating_intrinsic(this) => patch.on_return(&probes.on_top("setCounted")?),
         _ => {}
@@ -224,19 +229,29 @@ pub fn add_contexts(
     runtime: &str,
     mut line_id: impl FnMut(u16) -> i32,
 ) -> Result<()> {
-    let changes = changes(&class.pool, patch.body)?;
+    let mut changes = changes(&class.pool, patch.body)?;
     if changes.is_empty() {
         return Ok(());
     }
     let mut probes = Probes { pool: &mut class.pool, runtime };
     let push_outer = probes.keep_context(patch)?;
+    let len = patch.body.code.len();
+    let limit = if len <= LONGEST_COMPILED { LONGEST_COMPILED } else { u16::MAX.into() };
+    if len + changes.len() * CHANGE_BYTES + SPARE_BYTES > limit {
+        // With no room for its lines, the method is charged as a whole.
+        let arguments = push_outer.clone().int(probes.pool, line_id(0))?;
+        let whole = probes.call(arguments, "at", "(JJI)V")?;
+        patch.on_entry(&whole);
+        changes.retain(|(_, change)| matches!(change, Change::Delegate(_)));
+        changes.iter().for_each(|&(index, _)| patch.after(index, &whole));
+    }
     for (index, change) in changes {
         let (probe, line) = match change {
             Change::At(line) => ("at", line),
             Change::Delegate(line) => ("delegate", line),
         };
         let arguments = push_outer.clone().int(probes.pool, line_id(line))?;
-        patch.before(index, &probes.call(arguments, probe, "(JI)V")?);
+        patch.before(index, &probes.call(arguments, probe, "(JJI)V")?);
     }
     Ok(())
 }

@@ -13,7 +13,7 @@ use crate::snippet::type_offset;
 use crate::{Body, ClassFile, Error, Patch, Result, Snippet, State, rethrow};
 
 /// HotSpot's `HugeMethodLimit`: it leaves a longer method to the interpreter.
-const LONGEST_COMPILED: usize = 8000;
+pub(crate) const LONGEST_COMPILED: usize = 8000;
 const FIRST_VERSION_WITH_FRAMES: u16 = 50;
 
 pub struct HandlerRow {

@@ -57,7 +57,7 @@ public final class HeapProbes {
 
     @ForceInline
     @Hidden
-    private static long cell() {
+    public static long cell() {
         long thread = UNSAFE.getLong(Thread.currentThread(), THREAD_ID);
         long cell = CELLS + ((thread & CELL_MASK) << CELL_SHIFT);
         return UNSAFE.getLong(null, cell + CELL_OWNER) == thread ? cell : findCell(thread);
@@ -66,29 +66,29 @@ public final class HeapProbes {
     /** The thread's context: a hash of the included callers, above the line that runs in the innermost one. */
     @ForceInline
     @Hidden
-    public static long context() {
-        return UNSAFE.getLong(null, cell() + CELL_CONTEXT);
+    public static long context(long cell) {
+        return UNSAFE.getLong(null, cell + CELL_CONTEXT);
     }
 
     @ForceInline
     @Hidden
-    public static void setContext(long context) {
-        UNSAFE.putLong(null, cell() + CELL_CONTEXT, context);
+    public static void setContext(long cell, long context) {
+        UNSAFE.putLong(null, cell + CELL_CONTEXT, context);
     }
 
     /** Charges what follows to a line of the method that was entered in the context {@code outer}. */
     @ForceInline
     @Hidden
-    public static void at(long outer, int line) {
+    public static void at(long cell, long outer, int line) {
         long callers = outer >>> LINE_BITS;
-        setContext((callers ^ callers >>> 27) * MIX & CALLERS | line & ~CALLERS);
+        setContext(cell, (callers ^ callers >>> 27) * MIX & CALLERS | line & ~CALLERS);
     }
 
     /** A constructor is about to call another: the object is its creator's, if that is included. */
     @ForceInline
     @Hidden
-    public static void delegate(long outer, int line) {
-        setContext(outer == 0 ? line & ~CALLERS : outer + (line * MIX & CALLERS));
+    public static void delegate(long cell, long outer, int line) {
+        setContext(cell, outer == 0 ? line & ~CALLERS : outer + (line * MIX & CALLERS));
     }
 
     /**

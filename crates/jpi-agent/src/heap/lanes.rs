@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::cells::Cell;
-use super::ledger::{AccountId, Newborn};
+use super::ledger::{AccountId, Newborn, Stamp};
 use super::profiler::Recording;
 use super::sampling::Sampler;
 use super::table::Table;
@@ -30,6 +30,7 @@ pub struct Lane {
     /// New contexts are counted by their site alone.
     pub folds: bool,
     pub newborns: Vec<Newborn>,
+    pub stamp: Stamp,
     pub dice: fastrand::Rng,
 }
 

@@ -13,6 +13,7 @@ use super::places::{ContextId, Places, SiteId};
 use crate::jvm::{Jni, Weak};
 use crate::kernel::symbols;
 use crate::kernel::{Output, TraceWriter, clock};
+use crate::os;
 
 const EVENTS_PER_BATCH: usize = 2048;
 /// The accounts of ended threads are sent, and so freed, once there are this many.
@@ -52,16 +53,22 @@ pub struct Newborn {
     time_ns: i64,
 }
 
+/// The time of a lane's latest objects. Those of one tick share it, unless a collection comes between them.
+#[derive(Default)]
+pub struct Stamp {
+    moment: (i64, u32),
+    time_ns: i64,
+}
+
 impl Newborn {
     #[inline]
-    pub fn new(object: Weak, size: i64, account: AccountId, weight: u32) -> Newborn {
-        let born = COLLECTIONS.load(Relaxed);
+    pub fn new(object: Weak, size: i64, account: AccountId, weight: u32, stamp: &mut Stamp) -> Newborn {
+        let (tick, born) = (os::coarse_tick(), COLLECTIONS.load(Relaxed));
+        if (tick, born) != stamp.moment {
+            *stamp = Stamp { moment: (tick, born), time_ns: clock::now_ns() };
+        }
         let followed = Followed { object, id: 0, size, account, weight, born, seen: born };
-        Newborn { followed, time_ns: clock::now_ns() }
-    }
-
-    pub fn discard(self, jni: Jni<'_>) {
-        self.followed.object.delete(jni);
+        Newborn { followed, time_ns: stamp.time_ns }
     }
 }
 
@@ -125,7 +132,8 @@ impl Ledger {
     /// Starts to follow a lane's new objects.
     pub fn adopt(&mut self, lane: &mut Lane) {
         let mut events = Vec::with_capacity(if self.options.totals_only { 0 } else { lane.newborns.len() });
-        for Newborn { mut followed, time_ns } in lane.newborns.drain(..) {
+        let ids = symbols::new_object_ids(events.capacity());
+        for (Newborn { mut followed, time_ns }, id) in lane.newborns.drain(..).zip(ids..) {
             let account = &mut self.accounts[followed.account as usize];
             let state = self.places.site_mut(account.news.site.cast_unsigned());
             let (objects, size) = (i64::from(followed.weight), followed.size);
@@ -135,7 +143,7 @@ impl Ledger {
             account.news.sampled |= objects != 1;
             state.live_bytes += objects * size;
             if !self.options.totals_only {
-                followed.id = symbols::next_object_id();
+                followed.id = id;
                 let (thread, class) = (account.news.thread, state.site.class.into());
                 let mut event = ObjAlloc { thread, time_ns, object: followed.id, size, class, ..Default::default() };
                 if self.options.alloc_sites {

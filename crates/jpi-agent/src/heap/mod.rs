@@ -19,22 +19,25 @@ mod sampling;
 mod table;
 mod unprobed;
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+
+use parking_lot::MutexGuard;
 
 pub use cells::{Cell, address_for as cell_address, reserve as reserve_cells};
 pub use profiler::{HeapProfiler, Inspection, inspect, on_explicit_collection, on_program_end, on_vm_death};
 pub use unprobed::{on_jni_allocation, on_vm_allocation};
 
-use self::cells::Cell as Home;
 use self::lanes::{Lane, Tally};
 use self::ledger::{AccountId, Newborn};
+use self::profiler::Recording;
 use self::table::Key;
-use crate::jvm::{Jni, Object};
+use crate::jvm::{Jni, Object, Weak};
 use crate::kernel::muting;
 
 /// A lane hands its new objects to the ledger once it has so many.
 const NEWBORNS_PER_BATCH: usize = 1024;
 
+static FOLLOWS_ALL: AtomicBool = AtomicBool::new(false);
 /// How many collections the JVM has reported.
 static COLLECTIONS: AtomicU32 = AtomicU32::new(0);
 
@@ -55,10 +58,18 @@ pub struct Allocation<'local> {
 /// An object to be followed: its size, account and weight.
 type Sample = (i64, AccountId, u32);
 
-pub fn count(jni: Jni<'_>, allocation: Allocation<'_>) -> Option<()> {
-    if muting::is_muted() {
-        return None;
+pub fn count(jni: Jni<'_>, allocation: Allocation<'_>) {
+    if !muting::is_muted() {
+        // Where it is all but sure to be needed, making it now saves taking the lane's lock twice.
+        let mut weak = FOLLOWS_ALL.load(Relaxed).then(|| jni.weak(allocation.object)).flatten();
+        count_and_follow(jni, allocation, &mut weak);
+        weak.into_iter().for_each(|unused| unused.delete(jni));
     }
+}
+
+/// No lane is locked during a call into the JVM, where its thread may be suspended.
+#[inline]
+fn count_and_follow(jni: Jni<'_>, allocation: Allocation<'_>, weak: &mut Option<Weak>) -> Option<()> {
     let home = cells::of(allocation.carrier)?;
     let key = Key { context: cells::of(allocation.thread)?.context.load(Relaxed), class_hash: allocation.class_hash };
     let mut lane = lanes::lock(home);
@@ -72,19 +83,25 @@ pub fn count(jni: Jni<'_>, allocation: Allocation<'_>) -> Option<()> {
     let row = match lane.find(key) {
         Some(row) => row,
         None => {
-            // No lane is locked during a call into the JVM, where its thread may be suspended.
             let (recording, folds) = (lane.recording.clone()?, lane.folds);
-            drop(lane);
-            let charge = charging::charge(jni, &recording, &allocation, key, folds)?;
-            lane = lanes::lock(home);
+            let charge =
+                MutexGuard::unlocked(&mut lane, || charging::charge(jni, &recording, &allocation, key, folds))?;
             lane.folds |= charge.key != key;
             home.disconnect();
             lane.table.insert(charge.key, charge.layout, charge.tally)
         }
     };
-    let sample = lane.count(row, &allocation, home);
+    let (size, account, weight) = lane.count(row, &allocation, home)?;
+    if weak.is_none() {
+        *weak = MutexGuard::unlocked(&mut lane, || jni.weak(allocation.object));
+    }
+    let recording = lane.recording.as_ref().filter(|recording| !recording.has_ended())?;
+    let is_due = lane.newborns.len() + 1 >= NEWBORNS_PER_BATCH || recording.needs_sweep();
+    let due = is_due.then(|| recording.clone());
+    let newborn = Newborn::new(weak.take()?, size, account, weight, &mut lane.stamp);
+    lane.newborns.push(newborn);
     drop(lane);
-    follow(jni, allocation.object, sample?, home)
+    due.map(|recording| settle(jni, &recording, home))
 }
 
 impl Lane {
@@ -94,7 +111,7 @@ impl Lane {
     }
 
     #[inline]
-    fn count(&mut self, row: usize, allocation: &Allocation<'_>, home: &Home) -> Option<Sample> {
+    fn count(&mut self, row: usize, allocation: &Allocation<'_>, home: &Cell) -> Option<Sample> {
         // A pause clears the flag and then disconnects each lane under its lock, so none stays connected.
         self.recording.as_ref().filter(|recording| recording.is_counting())?;
         home.connect(self.table.place(), self.folds);
@@ -114,27 +131,15 @@ impl Lane {
     }
 }
 
-#[inline]
-fn follow(jni: Jni<'_>, object: Object<'_>, (size, account, weight): Sample, home: &'static Home) -> Option<()> {
-    let newborn = Newborn::new(jni.weak(object)?, size, account, weight);
-    let mut lane = lanes::lock(home);
-    let is_full = lane.newborns.len() + 1 >= NEWBORNS_PER_BATCH;
-    let Some(recording) = lane.recording.as_ref().filter(|recording| !recording.has_ended()) else {
-        drop(lane);
-        newborn.discard(jni);
-        return None;
-    };
-    let busy = (is_full || recording.needs_sweep()).then(|| recording.clone());
-    lane.newborns.push(newborn);
-    drop(lane);
-    let recording = busy?;
-    let mut ledger = recording.ledger.lock();
-    let ledger = ledger.as_mut()?;
-    ledger.adopt(&mut lanes::lock(home));
-    if recording.sweep(jni, ledger) && ledger.is_snapshot_due(true) {
-        recording.snapshot(ledger, true);
+/// Hands the lane's new objects to the ledger, and looks for dead ones if there has been a collection.
+#[cold]
+fn settle(jni: Jni<'_>, recording: &Recording, home: &'static Cell) {
+    if let Some(ledger) = recording.ledger.lock().as_mut() {
+        ledger.adopt(&mut lanes::lock(home));
+        if recording.sweep(jni, ledger) && ledger.is_snapshot_due(true) {
+            recording.snapshot(ledger, true);
+        }
     }
-    Some(())
 }
 
 /// Sends the calling thread's allocations to the slow path, which knows when it is muted.

@@ -13,7 +13,7 @@ use tptp_protocol::trace::{Note, TraceOption};
 use super::charging::Included;
 use super::layouts::Layouts;
 use super::ledger::Ledger;
-use super::{COLLECTIONS, cells, census, dump, lanes, lines, paths};
+use super::{COLLECTIONS, FOLLOWS_ALL, cells, census, dump, lanes, lines, paths};
 use crate::jvm::{self, Event, Jni, VmEvent};
 use crate::kernel::symbols::MethodId;
 use crate::kernel::{Output, Profiler, muting, probes};
@@ -209,6 +209,7 @@ impl Profiler for HeapProfiler {
             return;
         }
         *CURRENT.write() = Some(self.0.clone());
+        FOLLOWS_ALL.store(!self.0.options.totals_only, Relaxed);
         self.0.set_counting(true);
     }
 

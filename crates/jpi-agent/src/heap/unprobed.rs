@@ -71,5 +71,6 @@ fn count(jni: Jni<'_>, object: Object<'_>) -> Option<()> {
     // The probes' numbers for classes are odd.
     let class_hash = symbols::class_id(&jni.class_name(class).ok()?, "").cast_signed() * 2;
     let size = Some(jni.size_of(object).ok()?);
-    super::count(jni, Allocation { object, class_hash, length: -1, size, thread: id, carrier })
+    super::count(jni, Allocation { object, class_hash, length: -1, size, thread: id, carrier });
+    Some(())
 }

@@ -158,7 +158,7 @@ unsafe extern "system" fn count_slowly(
 ) {
     // SAFETY: a native method gets this thread's environment, and references that last until it returns.
     let (jni, Some(object)) = (unsafe { (Jni::new(env), Object::new(object)) }) else { return };
-    contain(None, || heap::count(jni, Allocation { object, class_hash, length, size: None, thread, carrier }));
+    contain((), || heap::count(jni, Allocation { object, class_hash, length, size: None, thread, carrier }));
 }
 
 extern "system" fn find_cell(_: *mut JNIEnv, _: jobject, thread: jlong) -> jlong {

@@ -92,10 +92,10 @@ pub fn find_class(name: &str) -> Option<ClassId> {
     SYMBOLS.class_ids.lock().get(name).copied()
 }
 
-/// A new id for an object. All profilers draw on these, since they share a trace.
-pub fn next_object_id() -> i64 {
+/// The first of `count` new ids for objects.
+pub fn new_object_ids(count: usize) -> i64 {
     static NEXT: AtomicI64 = AtomicI64::new(1);
-    NEXT.fetch_add(1, Ordering::Relaxed)
+    NEXT.fetch_add(count as i64, Ordering::Relaxed)
 }
 
 pub fn method_id(class_id: ClassId, class: &ClassFile<'_>, body: &Body) -> Result<MethodId, Error> {

@@ -59,13 +59,21 @@ pub fn each_object(bench: &Bench) {
     cc.args(["-O2", "-shared", "-fPIC", "benches/overhead/peers/tags.c", "-o"]).arg(&library);
     finish(cc.arg("-I").arg(&include).arg("-I").arg(include.join("linux"))).success();
     let tags = [&format!("-agentpath:{}", library.display()), "-Dpeer=tags"];
-    header("JDK | bare, ns an object | jpi adds, writing the trace | SetTag and ObjectFree add | jpi / tags");
+    // The peer writes nothing, so the like measure is of events that are encoded and then thrown away.
+    let line = "JPIAgent:server=standalone,format=binary,file=/dev/null;HeapProf:allocsites=true";
+    let no_file = format!("-agentpath:{}={line}", bench.jpi.agent_path().display());
+    header("JDK | bare, ns an object | jpi adds | SetTag and ObjectFree add | jpi / tags | jpi adds, with a file");
     for version in [8, 17, 25] {
         let bare = allocate(bench, version, BARE, "Allocate", 20 * OBJECTS).0;
-        let added = ours(bench, version, EACH_OBJECT, OBJECTS) - bare;
+        let added = allocate(bench, version, Launch::Java(&[&no_file]), "Allocate", OBJECTS).0 - bare;
+        let with_file = ours(bench, version, EACH_OBJECT, OBJECTS) - bare;
         let (peer, run) = allocate(bench, version, Launch::Java(&tags), "Allocate", OBJECTS);
         assert!(run.number("seen") > 0.0, "the peer saw no object freed");
-        println!("| {version} | {bare:.1} | {added:.0} | {:.0} | {:.2} |", peer - bare, added / (peer - bare));
+        println!(
+            "| {version} | {bare:.1} | {added:.0} | {:.0} | {:.2} | {with_file:.0} |",
+            peer - bare,
+            added / (peer - bare)
+        );
     }
 }
 

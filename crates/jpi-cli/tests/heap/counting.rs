@@ -87,6 +87,18 @@ fn an_included_class_that_excluded_code_makes_is_charged_to_its_constructor() {
 }
 
 #[test]
+fn a_method_with_no_room_for_its_lines_is_charged_as_a_whole() {
+    let (jpi, lines) = (jpi(), "sink = new Long();\n".repeat(600));
+    let source = format!("class Long {{ static Object sink; public static void main(String[] none) {{ {lines} }} }}");
+    std::fs::write(jpi.path("Long.java"), source).unwrap();
+    let fixtures = Fixtures::compile(jpi.path("").to_str().unwrap());
+    let report = jpi.profile(newest_jdk(), &fixtures, HEAP, &["Long"]).report;
+    let site = row(&report, "allocation_sites", "Long");
+    assert_eq!((site["line"].as_i64(), site["objects"].as_i64()), (Some(0), Some(600)));
+    assert_eq!(report.list("warnings").len(), 0);
+}
+
+#[test]
 fn past_the_limit_contexts_fold_and_sites_stay_exact() {
     let jpi = jpi();
     let run = jpi.profile(newest_jdk(), &FIXTURES, HEAP, &["Sprawl"]);
