@@ -21,7 +21,9 @@ const MOST_UNCOMPILED: u32 = 3000;
 pub fn on_jni_allocation(jni: Jni<'_>, object: Object<'_>, is_string: bool) {
     let Some(recording) = counting() else { return };
     // An older `Unsafe` allocates through JNI. Its callers have probes, unless they are native, as reflection can be.
-    let is_probed = running_probed_native(jni, &recording) == Some("allocateInstance")
+    // A newer JDK may be mounting a virtual thread here, and to ask for its frames would hang it.
+    let is_probed = jvm::java_release() < 20
+        && running_probed_native(jni, &recording) == Some("allocateInstance")
         && jni.frame_at(1).is_some_and(|caller| !caller.is_native());
     if !is_probed {
         let _ = jni.with_frame(8, |jni| {

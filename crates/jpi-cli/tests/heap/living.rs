@@ -5,7 +5,7 @@ use crate::{EACH_OBJECT, FIXTURES, HEAP, jpi, row, stacks};
 
 #[test]
 fn figures_are_exact_by_class_site_context_and_thread() {
-    let with_calls = ["--profiler", "heap,cpu"];
+    let with_calls = ["--profiler", "heap,cpu,thread"];
     for (jdk, options) in jdks().iter().flat_map(|jdk| [(jdk, EACH_OBJECT), (jdk, &with_calls)]) {
         let (jpi, case) = (jpi(), format!("JDK {} {options:?}", jdk.version));
         let run = jpi.profile(jdk, &FIXTURES, options, &["-Xverify:all", "Shop", "200"]);
