@@ -76,5 +76,12 @@ fn read(path: &Path) -> std::io::Result<String> {
     if std::fs::File::open(path)?.take(LONGEST_FILE + 1).read_to_end(&mut bytes)? as u64 > LONGEST_FILE {
         return Err(std::io::Error::other("it is longer than 16 MiB"));
     }
-    Ok(tptp_protocol::text::decode(&bytes).into_owned())
+    Ok(declared_encoding(&bytes).unwrap_or(encoding_rs::UTF_8).decode(&bytes).0.into_owned())
+}
+
+/// What an XML declaration says. One that can be read as ASCII is not UTF-16, whatever it says.
+fn declared_encoding(bytes: &[u8]) -> Option<&'static encoding_rs::Encoding> {
+    let declaration = str::from_utf8(bytes.strip_prefix(b"<?xml")?.split(|&byte| byte == b'>').next()?).ok()?;
+    let label = declaration.split_once("encoding")?.1.split(['"', '\'']).nth(1)?;
+    encoding_rs::Encoding::for_label(label.as_bytes()).map(encoding_rs::Encoding::output_encoding)
 }

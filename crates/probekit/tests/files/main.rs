@@ -51,6 +51,13 @@ STATICFIELD java/util/Date
 }
 
 #[test]
+fn a_source_is_read_in_the_encoding_that_it_declares() {
+    let source = b"<?xml version='1.0' encoding='ISO-8859-1'?>\
+        <probekit><probe><target className='Caf\xe9' type='exclude'/><fragment type='entry'/></probe></probekit>";
+    assert!(load("a.probe", source).unwrap().script.to_string().contains("RULE * Caf\u{e9} * * exclude"));
+}
+
+#[test]
 fn a_mistake_is_named_with_its_line() {
     let in_probe = |part: &str| format!("<probekit><probe>\n<fragment type='entry'/>\n{part}</probe></probekit>");
     for (content, complaint) in [
