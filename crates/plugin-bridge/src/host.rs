@@ -14,7 +14,11 @@ impl Access for Bridged {
     type Object<'a> = Object<'a>;
     type Class<'a> = ClassId;
     type Batch<'a> = Batch<'a>;
-    type ThreadHook<'a> = Infallible;
+    type Internal<'a> = Infallible;
+
+    fn interest_of(event: Infallible) -> Interest {
+        match event {}
+    }
 }
 
 /// Ids are small numbers, fit to index a vector.

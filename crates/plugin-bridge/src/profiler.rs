@@ -13,8 +13,10 @@ pub trait Access {
     type Class<'a>: Copy;
     /// What the kernel's probes recorded for a plug-in. A built-in profiler splices in probes of its own instead.
     type Batch<'a>: Copy;
-    /// What the thread profiler's own probes report.
-    type ThreadHook<'a>: Copy;
+    /// The events that do not cross the C ABI, such as compiled code.
+    type Internal<'a>: Copy;
+
+    fn interest_of(event: Self::Internal<'_>) -> Interest;
 }
 
 /// One kind of measurement. Events come from many threads at once; the other methods are called one at a time.
@@ -65,8 +67,17 @@ pub enum Interest {
     ClassPrepare = abi::JPI_CLASS_PREPARE,
     GcStart = abi::JPI_GC_START,
     GcFinish = abi::JPI_GC_FINISH,
+    // The rest are for `Event::Internal`.
     #[doc(hidden)]
-    ThreadHook = 1 << 30,
+    ThreadHook = 1 << 27,
+    #[doc(hidden)]
+    CodeLoad = 1 << 28,
+    #[doc(hidden)]
+    CodeUnload = 1 << 29,
+    #[doc(hidden)]
+    Stub = 1 << 30,
+    #[doc(hidden)]
+    JniReference = 1 << 31,
 }
 
 impl Interest {
@@ -125,8 +136,8 @@ pub enum Event<'a, A: Access = Bridged> {
     GcFinish {
         time_ns: i64,
     },
-    #[doc(hidden)]
-    ThreadHook(A::Here<'a>, A::ThreadHook<'a>),
+    /// Only for built-in profilers.
+    Internal(A::Internal<'a>),
 }
 
 impl<A: Access> Clone for Event<'_, A> {
@@ -152,7 +163,7 @@ impl<A: Access> Event<'_, A> {
             Event::ClassPrepare(..) => Interest::ClassPrepare,
             Event::GcStart { .. } => Interest::GcStart,
             Event::GcFinish { .. } => Interest::GcFinish,
-            Event::ThreadHook(..) => Interest::ThreadHook,
+            Event::Internal(event) => A::interest_of(*event),
         }
     }
 }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use jpi_instrument::calls::{Probes, add_probes};
 use jpi_instrument::{ClassFile, Patch};
 use parking_lot::Mutex;
+use plugin_bridge::Profiler;
 use rustc_hash::FxHashMap;
 use tptp_protocol::options::CallOptions;
 use tptp_protocol::trace::{MethodTotal, Note};
@@ -14,9 +15,9 @@ use tptp_protocol::trace::{MethodTotal, Note};
 use super::lane::Lane;
 use super::snapshot::{self, Occasion};
 use super::{cells, lanes, ticker};
-use crate::jvm::Jni;
+use crate::jvm::{Direct, Jni};
 use crate::kernel::symbols::{self, MethodId};
-use crate::kernel::{Checkpoint, Output, Profiler, TraceWriter, clock, probes};
+use crate::kernel::{Checkpoint, Output, Probing, TraceWriter, clock, probes};
 
 /// What all lanes share during one session.
 pub struct Recording {
@@ -105,7 +106,7 @@ impl CallProfiler {
     }
 }
 
-impl Profiler for CallProfiler {
+impl Probing for CallProfiler {
     fn probe(&self, class: &mut ClassFile<'_>, patch: &mut Patch<'_>, method: MethodId) -> jpi_instrument::Result<()> {
         let kind = match (self.recording.is_adaptive(), symbols::method(method).identity.is_trivial) {
             (true, true) => Probes::Count,
@@ -114,7 +115,9 @@ impl Profiler for CallProfiler {
         };
         add_probes(class, patch, probes::CLASS, method.cast_signed(), kind)
     }
+}
 
+impl Profiler<Direct> for CallProfiler {
     fn start(&self, _: Jni<'_>) {
         lanes::set_recording(Some(&self.recording), false, |lane| self.restart(lane));
     }

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use jpi_instrument::allocations::{add_contexts, add_counting};
 use jpi_instrument::{ClassFile, Patch};
 use parking_lot::{Mutex, RwLock};
+use plugin_bridge::{Interest, Profiler};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tptp_protocol::options::{CLIENT_KEY_PREFIX, HeapOptions};
 use tptp_protocol::trace::{Note, TraceOption};
@@ -14,9 +15,9 @@ use super::charging::Included;
 use super::layouts::Layouts;
 use super::ledger::Ledger;
 use super::{COLLECTIONS, FOLLOWS_ALL, cells, census, dump, lanes, lines, paths};
-use crate::jvm::{self, Event, Jni, VmEvent};
+use crate::jvm::{self, Direct, Jni, VmEvent};
 use crate::kernel::symbols::MethodId;
-use crate::kernel::{Output, Profiler, muting, probes};
+use crate::kernel::{Output, Probing, muting, probes};
 use crate::say;
 
 /// What all threads share during one session.
@@ -172,7 +173,7 @@ impl HeapProfiler {
     }
 }
 
-impl Profiler for HeapProfiler {
+impl Probing for HeapProfiler {
     fn probe(&self, class: &mut ClassFile<'_>, patch: &mut Patch<'_>, method: MethodId) -> jpi_instrument::Result<()> {
         self.0.included.add(method);
         add_contexts(class, patch, probes::HEAP_CLASS, |line| lines::id(method, line))
@@ -186,14 +187,16 @@ impl Profiler for HeapProfiler {
         let unsafe_class = if jvm::java_release() == 8 { "sun/misc/Unsafe" } else { "jdk/internal/misc/Unsafe" };
         add_counting(class, patch, probes::HEAP_CLASS, unsafe_class)
     }
+}
 
+impl Profiler<Direct> for HeapProfiler {
     /// With the first, the kernel puts collections in the trace.
-    fn interests(&self) -> &[Event] {
-        &[Event::GcStart, Event::GcFinish]
+    fn interests(&self) -> &[Interest] {
+        &[Interest::GcStart, Interest::GcFinish]
     }
 
     fn on_event(&self, event: VmEvent<'_>) {
-        COLLECTIONS.fetch_add(matches!(event, VmEvent::GcFinish).into(), Relaxed);
+        COLLECTIONS.fetch_add(matches!(event, VmEvent::GcFinish { .. }).into(), Relaxed);
     }
 
     fn start(&self, jni: Jni<'_>) {

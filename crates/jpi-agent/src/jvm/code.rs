@@ -8,7 +8,7 @@ use jvmti_bindings::sys::jvmti::{self as sys, jvmtiAddrLocationMap, jvmtiEnv, jv
 use super::events::deliver;
 use super::references::attached_env;
 use super::tool::tool;
-use super::{Jni, MethodRef, RawFrame, Result, VmEvent};
+use super::{Internal, Jni, MethodRef, RawFrame, Result, VmEvent};
 
 /// `JVMTI_CMLR_INLINE_INFO`. The layouts are those of the JDK's `jvmticmlr.h`.
 const INLINE_INFO: c_int = 2;
@@ -93,17 +93,17 @@ unsafe extern "system" fn load(
         (Jni::new(env), record.map_or(&[][..], |record| std::slice::from_raw_parts(record.points, record.len as usize)))
     };
     let code = Code { method: MethodRef(method as usize), address: address as usize, size: size as usize, points };
-    deliver(VmEvent::CodeLoad(jni, code));
+    deliver(VmEvent::Internal(Internal::CodeLoad(jni, code)));
 }
 
 extern "system" fn unload(_: *mut jvmtiEnv, _: jmethodID, address: *const c_void) {
-    deliver(VmEvent::CodeUnload { address: address as usize });
+    deliver(VmEvent::Internal(Internal::CodeUnload { address: address as usize }));
 }
 
 unsafe extern "system" fn stub(_: *mut jvmtiEnv, name: *const c_char, address: *const c_void, size: jint) {
     if !name.is_null() {
         // SAFETY: the name ends in NUL, and lasts until this returns.
         let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
-        deliver(VmEvent::Stub { name: &name, address: address as usize, size: size as usize });
+        deliver(VmEvent::Internal(Internal::Stub { name: &name, address: address as usize, size: size as usize }));
     }
 }

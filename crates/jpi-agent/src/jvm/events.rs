@@ -1,9 +1,11 @@
 //! Turns the JVMTI events that profilers can ask for into typed values, and hands them to the kernel.
 
 use std::cell::Cell;
+use std::convert::Infallible;
 
 use jvmti_bindings::sys::jni::{JNIEnv, jboolean, jlong, jobject};
 use jvmti_bindings::sys::jvmti::{jvmtiCapabilities, jvmtiEnv, jvmtiEventCallbacks};
+use plugin_bridge::{Access, Interest};
 
 use super::tool::tool;
 use super::{Class, Code, Event, Jni, Object, Result, ThreadHook, contain};
@@ -16,27 +18,34 @@ pub struct Here<'local> {
     pub thread: Object<'local>,
 }
 
+/// The handles of the profilers inside this library.
+pub enum Direct {}
+
+impl Access for Direct {
+    type Vm<'a> = Jni<'a>;
+    type Here<'a> = Here<'a>;
+    type Object<'a> = Object<'a>;
+    type Class<'a> = Class<'a>;
+    type Batch<'a> = Infallible;
+    type Internal<'a> = Internal<'a>;
+
+    fn interest_of(event: Internal<'_>) -> Interest {
+        match event {
+            Internal::ThreadHook(..) => Interest::ThreadHook,
+            Internal::CodeLoad(..) => Interest::CodeLoad,
+            Internal::CodeUnload { .. } => Interest::CodeUnload,
+            Internal::Stub { .. } => Interest::Stub,
+            Internal::ReferenceMade { .. } | Internal::ReferenceDeleted { .. } => Interest::JniReference,
+        }
+    }
+}
+
+pub type VmEvent<'a> = plugin_bridge::Event<'a, Direct>;
+
+/// The events that plug-ins cannot have.
 #[derive(Clone, Copy)]
-pub enum VmEvent<'a> {
-    /// Of a platform thread.
-    ThreadStart(Here<'a>),
-    /// Of any thread.
-    ThreadEnd(Here<'a>),
-    MonitorContendedEnter(Here<'a>, Object<'a>),
-    MonitorContendedEntered(Here<'a>),
-    MonitorWait {
-        here: Here<'a>,
-        monitor: Object<'a>,
-        timeout_ms: i64,
-    },
-    MonitorWaited {
-        here: Here<'a>,
-        timed_out: bool,
-    },
+pub enum Internal<'a> {
     ThreadHook(Here<'a>, ThreadHook<'a>),
-    /// Older JVMs repeat it for each loader that asks for the class.
-    ClassLoad(Here<'a>, Class<'a>),
-    ClassPrepare(Here<'a>, Class<'a>),
     CodeLoad(Jni<'a>, Code<'a>),
     CodeUnload {
         address: usize,
@@ -56,41 +65,28 @@ pub enum VmEvent<'a> {
     ReferenceDeleted {
         id: usize,
     },
-    /// The world is stopped from here to [`Self::GcFinish`]: call nothing in the JVM, and take no lock that is ever
-    /// held across such a call.
-    GcStart,
-    GcFinish,
-}
-
-impl VmEvent<'_> {
-    pub fn kind(&self) -> Event {
-        match self {
-            VmEvent::ThreadStart(_) => Event::ThreadStart,
-            VmEvent::ThreadEnd(_) => Event::ThreadEnd,
-            VmEvent::MonitorContendedEnter(..) => Event::MonitorContendedEnter,
-            VmEvent::MonitorContendedEntered(_) => Event::MonitorContendedEntered,
-            VmEvent::MonitorWait { .. } => Event::MonitorWait,
-            VmEvent::MonitorWaited { .. } => Event::MonitorWaited,
-            VmEvent::ThreadHook(..) => Event::ThreadHook,
-            VmEvent::ClassLoad(..) => Event::ClassLoad,
-            VmEvent::ClassPrepare(..) => Event::ClassPrepare,
-            VmEvent::CodeLoad(..) => Event::CodeLoad,
-            VmEvent::CodeUnload { .. } => Event::CodeUnload,
-            VmEvent::Stub { .. } => Event::Stub,
-            VmEvent::ReferenceMade { .. } | VmEvent::ReferenceDeleted { .. } => Event::JniReference,
-            VmEvent::GcStart => Event::GcStart,
-            VmEvent::GcFinish => Event::GcFinish,
-        }
-    }
 }
 
 /// Turns an event on or off. HotSpot grants the capabilities that these need at any time.
-pub fn subscribe(event: Event, enabled: bool) -> Result<()> {
-    match event {
-        Event::ThreadHook => return Ok(()),
-        Event::JniReference => return super::jni_references::intercept(enabled),
-        _ => {}
-    }
+pub fn subscribe(interest: Interest, enabled: bool) -> Result<()> {
+    let event = match interest {
+        Interest::ThreadStart => Event::ThreadStart,
+        Interest::ThreadEnd => Event::ThreadEnd,
+        Interest::MonitorContendedEnter => Event::MonitorContendedEnter,
+        Interest::MonitorContendedEntered => Event::MonitorContendedEntered,
+        Interest::MonitorWait => Event::MonitorWait,
+        Interest::MonitorWaited => Event::MonitorWaited,
+        Interest::ClassLoad => Event::ClassLoad,
+        Interest::ClassPrepare => Event::ClassPrepare,
+        Interest::GcStart => Event::GcStart,
+        Interest::GcFinish => Event::GcFinish,
+        Interest::CodeLoad => Event::CodeLoad,
+        Interest::CodeUnload => Event::CodeUnload,
+        Interest::Stub => Event::Stub,
+        Interest::JniReference => return super::jni_references::intercept(enabled),
+        // The rest come from probes.
+        _ => return Ok(()),
+    };
     if enabled {
         let mut needed = jvmtiCapabilities::default();
         match event {
@@ -184,9 +180,9 @@ unsafe extern "system" fn class_prepare(_: *mut jvmtiEnv, env: *mut JNIEnv, thre
 }
 
 extern "system" fn gc_start(_: *mut jvmtiEnv) {
-    deliver(VmEvent::GcStart);
+    deliver(VmEvent::GcStart { time_ns: kernel::clock::now_ns() });
 }
 
 extern "system" fn gc_finish(_: *mut jvmtiEnv) {
-    deliver(VmEvent::GcFinish);
+    deliver(VmEvent::GcFinish { time_ns: kernel::clock::now_ns() });
 }

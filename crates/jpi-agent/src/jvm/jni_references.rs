@@ -6,7 +6,7 @@ use jvmti_bindings::sys::jni::{JNIEnv, jobject};
 
 use super::events::{deliver, is_delivering};
 use super::tool::tool;
-use super::{Here, Jni, Result, VmEvent, contain};
+use super::{Here, Internal, Jni, Result, VmEvent, contain};
 
 type New = unsafe extern "system" fn(*mut JNIEnv, jobject) -> jobject;
 type Delete = unsafe extern "system" fn(*mut JNIEnv, jobject);
@@ -40,10 +40,12 @@ unsafe extern "system" fn new<const WEAK: usize>(env: *mut JNIEnv, object: jobje
     // What is made during an event is the agent's own.
     if !reference.is_null() && !is_delivering() && !crate::kernel::muting::is_muted() {
         let report = |jni: Jni<'_>| {
-            let made = |thread| VmEvent::ReferenceMade {
-                here: Here { jni, thread },
-                id: reference as usize,
-                is_weak: WEAK == 1,
+            let made = |thread| {
+                VmEvent::Internal(Internal::ReferenceMade {
+                    here: Here { jni, thread },
+                    id: reference as usize,
+                    is_weak: WEAK == 1,
+                })
             };
             jni.current_thread().map(made).map(deliver)
         };
@@ -55,7 +57,7 @@ unsafe extern "system" fn new<const WEAK: usize>(env: *mut JNIEnv, object: jobje
 unsafe extern "system" fn delete<const WEAK: usize>(env: *mut JNIEnv, reference: jobject) {
     // First, since the id is free for reuse afterwards.
     if !is_delivering() {
-        deliver(VmEvent::ReferenceDeleted { id: reference as usize });
+        deliver(VmEvent::Internal(Internal::ReferenceDeleted { id: reference as usize }));
     }
     // SAFETY: the caller's arguments go to the function that it meant.
     unsafe { (ORIGINALS.wait()[WEAK].1)(env, reference) }

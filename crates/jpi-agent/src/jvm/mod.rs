@@ -32,7 +32,7 @@ use jvmti_bindings::sys::jvmti::{jvmtiEnv, jvmtiError};
 pub use async_trace::{AsyncTracer, CpuTimer, MOST_SAMPLED_FRAMES, Occasion, Sample};
 pub use code::Code;
 pub use collectors::Collector;
-pub use events::{Here, VmEvent, subscribe};
+pub use events::{Direct, Here, Internal, VmEvent, subscribe};
 pub use frames::{MethodInfo, MethodRef, RawFrame};
 pub use heap_events::watch_vm_allocations;
 pub use heap_objects::{StackFrame, Weak};

@@ -7,7 +7,7 @@ use jni::{NativeMethod, jni_str};
 use jvmti_bindings::sys::jni::{JNIEnv, jint, jlong, jobject};
 
 use super::events::{deliver, deliver_here};
-use super::{Class, Here, Jni, Object, Result, VmEvent, contain};
+use super::{Class, Here, Internal, Jni, Object, Result, VmEvent, contain};
 
 /// What a thread is doing in one of the JDK's methods.
 #[derive(Clone, Copy)]
@@ -77,7 +77,7 @@ unsafe extern "system" fn report(
             6 => ThreadHook::Start(subject),
             _ => ThreadHook::Interrupt(subject),
         };
-        VmEvent::ThreadHook(here, hook)
+        VmEvent::Internal(Internal::ThreadHook(here, hook))
     };
     // SAFETY: these are the native method's arguments.
     unsafe { deliver_here((env, thread, if subject.is_null() { thread } else { subject }), event) }
@@ -87,7 +87,11 @@ unsafe extern "system" fn sleep(env: *mut JNIEnv, class: jobject, millis: jlong)
     // SAFETY: a native method gets this thread's environment.
     let jni = unsafe { Jni::new(env) };
     let thread = contain(None, || jni.current_thread().ok());
-    let report = |hook| thread.into_iter().for_each(|thread| deliver(VmEvent::ThreadHook(Here { jni, thread }, hook)));
+    let report = |hook| {
+        thread
+            .into_iter()
+            .for_each(|thread| deliver(VmEvent::Internal(Internal::ThreadHook(Here { jni, thread }, hook))))
+    };
     report(ThreadHook::Sleep);
     // SAFETY: the original gets what it always got.
     JVM_SLEEP.get().inspect(|original| unsafe { original(env, class, millis) });

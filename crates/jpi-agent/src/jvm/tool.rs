@@ -26,10 +26,6 @@ pub enum Event {
     ThreadEnd = sys::JVMTI_EVENT_THREAD_END,
     VirtualThreadEnd = sys::JVMTI_EVENT_VIRTUAL_THREAD_END,
     ClassFileLoad = sys::JVMTI_EVENT_CLASS_FILE_LOAD_HOOK,
-    /// From the thread profiler's hooks, not from JVMTI.
-    ThreadHook = 1,
-    /// From our functions in JNI's table.
-    JniReference = 2,
     CodeLoad = sys::JVMTI_EVENT_COMPILED_METHOD_LOAD,
     CodeUnload = sys::JVMTI_EVENT_COMPILED_METHOD_UNLOAD,
     Stub = sys::JVMTI_EVENT_DYNAMIC_CODE_GENERATED,

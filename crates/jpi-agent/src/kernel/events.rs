@@ -1,20 +1,21 @@
 //! Hands the JVM's events to the profilers that declared an interest. An event that nobody wants stays off.
 
 use parking_lot::Mutex;
+use plugin_bridge::Interest;
 use tptp_protocol::trace::{GcFinish, GcStart};
 
+use super::current;
 use super::session::Session;
-use super::{clock, current};
-use crate::jvm::{self, Event, VmEvent};
+use crate::jvm::{self, VmEvent};
 use crate::say;
 
 /// Turns on the events that `session` wants, and turns off those of the one before.
 pub(super) fn subscribe(session: Option<&Session>) {
-    static SUBSCRIBED: Mutex<Vec<Event>> = Mutex::new(Vec::new());
+    static SUBSCRIBED: Mutex<Vec<Interest>> = Mutex::new(Vec::new());
     let profilers = session.iter().flat_map(|session| &session.profilers);
-    let mut wanted: Vec<Event> = profilers.flat_map(|profiler| profiler.interests()).copied().collect();
+    let mut wanted: Vec<Interest> = profilers.flat_map(|profiler| profiler.interests()).copied().collect();
     // The kernel keeps this one on for itself.
-    wanted.retain(|&event| event != Event::ThreadEnd);
+    wanted.retain(|&event| event != Interest::ThreadEnd);
     let mut subscribed = SUBSCRIBED.lock();
     subscribed.iter().filter(|event| !wanted.contains(event)).for_each(|&event| _ = jvm::subscribe(event, false));
     for &event in &wanted {
@@ -30,16 +31,18 @@ pub(super) fn subscribe(session: Option<&Session>) {
 pub fn on_event(event: VmEvent<'_>) {
     let Some(session) = current() else { return };
     let kind = event.kind();
-    if kind == Event::GcFinish && std::mem::take(&mut *session.is_in_collection.lock()) {
-        let time_ns = clock::now_ns();
+    if let VmEvent::GcFinish { time_ns } = event
+        && std::mem::take(&mut *session.is_in_collection.lock())
+    {
         session.output.send(move |trace| trace.event(GcFinish { time_ns, ..Default::default() }));
     }
     for profiler in session.profilers.iter().filter(|profiler| profiler.interests().contains(&kind)) {
         profiler.on_event(event);
     }
-    if kind == Event::GcStart && !session.is_paused() {
+    if let VmEvent::GcStart { time_ns } = event
+        && !session.is_paused()
+    {
         *session.is_in_collection.lock() = true;
-        let time_ns = clock::now_ns();
         session.output.send(move |trace| trace.event(GcStart { thread: 0, time_ns }));
     }
 }

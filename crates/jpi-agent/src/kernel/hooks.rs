@@ -5,7 +5,7 @@ use jpi_instrument::{ClassFile, Patch, text};
 use tptp_protocol::trace::Skipped;
 
 use super::session::Session;
-use super::{Profiler, probes};
+use super::{Probing, probes};
 use crate::jvm::{Jni, Object};
 
 /// `is_included` says whether the filters include any method of the class.
@@ -40,7 +40,7 @@ pub(super) fn add(
 }
 
 fn splice(
-    profilers: &[&dyn Profiler],
+    profilers: &[&dyn Probing],
     bytes: &[u8],
     report: impl Fn(Skipped),
 ) -> jpi_instrument::Result<Option<Vec<u8>>> {

@@ -21,6 +21,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use jpi_instrument::{ClassFile, Patch};
 use parking_lot::{Mutex, RwLock};
+use plugin_bridge::Profiler;
 use tptp_protocol::options::Settings;
 
 pub use events::on_event;
@@ -30,11 +31,12 @@ pub use trace_writer::TraceWriter;
 use self::session::Session;
 use self::symbols::MethodId;
 use self::threads::Thread;
-use crate::jvm::{self, Event, Here, Jni, JvmError, Object, VmEvent};
+use crate::jvm::{self, Direct, Event, Here, Jni, JvmError, Object, VmEvent};
 use crate::{probekit_agent, say};
 
-/// One kind of measurement, for the length of one session.
-pub trait Profiler: Send + Sync {
+/// What a [`Profiler`] inside this library has beyond a plug-in: probes of its own. It lasts for one session, and gets
+/// its events from just before its start on, paused or not.
+pub trait Probing: Profiler<Direct> {
     /// Adds probes to a method that the filters include.
     fn probe(&self, _: &mut ClassFile<'_>, _: &mut Patch<'_>, _: MethodId) -> jpi_instrument::Result<()> {
         Ok(())
@@ -51,25 +53,6 @@ pub trait Profiler: Send + Sync {
     fn hook(&self, _: &mut ClassFile<'_>, _: &mut Patch<'_>) -> jpi_instrument::Result<()> {
         Ok(())
     }
-    /// The events that [`Self::on_event`] gets, from just before [`Self::start`] on, paused or not.
-    fn interests(&self) -> &[Event] {
-        &[]
-    }
-    fn on_event(&self, _: VmEvent<'_>) {}
-    /// Called once the probes are in.
-    fn start(&self, jni: Jni<'_>);
-    /// Sends what is new since the last snapshot.
-    fn snapshot(&self, jni: Jni<'_>);
-    /// Called about once a second, to send events that wait in buffers.
-    fn flush(&self);
-    /// While paused, a profiler keeps its state up to date and sends nothing.
-    fn set_paused(&self, jni: Jni<'_>, paused: bool);
-    /// A client's custom command that the agent does not know. Returns whether this profiler does.
-    fn command(&self, _: Jni<'_>, _text: &str) -> bool {
-        false
-    }
-    /// Sends the rest. Called before the probes come out.
-    fn stop(&self, jni: Jni<'_>);
 }
 
 #[derive(Debug, thiserror::Error)]

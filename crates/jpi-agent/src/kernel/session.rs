@@ -10,7 +10,7 @@ use tptp_protocol::trace::{Note, TraceOption};
 
 use super::coverage::Coverage;
 use super::threads::Thread;
-use super::{HAD_INTERNAL_ERROR, Output, Profiler, SessionError, Sink, clock};
+use super::{HAD_INTERNAL_ERROR, Output, Probing, SessionError, Sink, clock};
 use crate::calls::CallProfiler;
 use crate::jvm::{self, Jni};
 use crate::sample::SampleProfiler;
@@ -23,7 +23,7 @@ const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
 pub struct Session {
     pub settings: Settings,
     pub output: Output,
-    pub profilers: Vec<Box<dyn Profiler>>,
+    pub profilers: Vec<Box<dyn Probing>>,
     pub coverage: Coverage,
     /// Whether the trace has a collection's start and not yet its finish.
     pub is_in_collection: Mutex<bool>,
@@ -42,7 +42,7 @@ impl Session {
 
     /// A session that adds to a trace which has begun.
     pub fn continuing(jni: Jni<'_>, settings: Settings, output: Output) -> Result<Arc<Session>, SessionError> {
-        let mut profilers: Vec<Box<dyn Profiler>> = Vec::new();
+        let mut profilers: Vec<Box<dyn Probing>> = Vec::new();
         if let Some(options) = &settings.calls {
             profilers.push(Box::new(CallProfiler::new(options.clone(), output.clone())?));
         }

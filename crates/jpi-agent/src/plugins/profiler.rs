@@ -4,37 +4,25 @@ use jpi_instrument::{ClassFile, Patch, steps};
 use parking_lot::Mutex;
 use plugin_bridge::abi::*;
 use plugin_bridge::loader::EventFields;
+use plugin_bridge::{Interest, Profiler};
 
 use super::services::Scene;
 use super::{Loaded, cells, classes};
-use crate::jvm::{Event, Jni, VmEvent};
+use crate::jvm::{Direct, Jni, VmEvent};
 use crate::kernel::symbols::{self, MethodId};
-use crate::kernel::{Output, Profiler, clock, muting, probes};
-
-const EVENTS: [(Event, u32); 10] = [
-    (Event::ThreadStart, JPI_THREAD_START),
-    (Event::ThreadEnd, JPI_THREAD_END),
-    (Event::MonitorContendedEnter, JPI_MONITOR_CONTENDED_ENTER),
-    (Event::MonitorContendedEntered, JPI_MONITOR_CONTENDED_ENTERED),
-    (Event::MonitorWait, JPI_MONITOR_WAIT),
-    (Event::MonitorWaited, JPI_MONITOR_WAITED),
-    (Event::ClassLoad, JPI_CLASS_LOAD),
-    (Event::ClassPrepare, JPI_CLASS_PREPARE),
-    (Event::GcStart, JPI_GC_START),
-    (Event::GcFinish, JPI_GC_FINISH),
-];
+use crate::kernel::{Output, Probing, clock, muting, probes};
 
 pub struct PluginProfiler {
     plugin: &'static Loaded,
     output: Output,
-    interests: Vec<Event>,
+    interests: Vec<Interest>,
     /// A plug-in's lock may be held by a thread that a collection has stopped, so it hears of them afterwards.
     collections: Mutex<Vec<EventFields>>,
 }
 
 impl PluginProfiler {
     pub fn new(plugin: &'static Loaded, output: Output) -> PluginProfiler {
-        let interests = EVENTS.into_iter().filter(|&(_, bit)| plugin.declares(bit)).map(|(event, _)| event).collect();
+        let interests = Interest::ALL.into_iter().filter(|&interest| plugin.declares(interest as u32)).collect();
         PluginProfiler { plugin, output, interests, collections: Mutex::default() }
     }
 
@@ -61,7 +49,7 @@ impl Loaded {
     }
 }
 
-impl Profiler for PluginProfiler {
+impl Probing for PluginProfiler {
     fn probe(&self, class: &mut ClassFile<'_>, patch: &mut Patch<'_>, method: MethodId) -> jpi_instrument::Result<()> {
         let (plugin, identity) = (self.plugin, &symbols::method(method).identity);
         if !plugin.methods.includes(&symbols::class(identity.class).name, &identity.name) {
@@ -80,20 +68,22 @@ impl Profiler for PluginProfiler {
     fn probes_methods(&self) -> bool {
         self.plugin.declares(JPI_CALLS | JPI_ALLOCATIONS)
     }
+}
 
-    fn interests(&self) -> &[Event] {
+impl Profiler<Direct> for PluginProfiler {
+    fn interests(&self) -> &[Interest] {
         &self.interests
     }
 
     fn on_event(&self, event: VmEvent<'_>) {
-        let (plugin, kind) = (self.plugin, EVENTS.iter().find(|it| it.0 == event.kind()).map_or(0, |it| it.1));
+        let (plugin, kind) = (self.plugin, event.kind() as u32);
         if !plugin.state.control().has(kind) {
             return;
         }
         let mut fields = EventFields { kind, time_ns: clock::now_ns(), ..EventFields::default() };
         let (here, monitor) = match event {
-            VmEvent::GcStart | VmEvent::GcFinish => {
-                return self.collections.lock().push(fields);
+            VmEvent::GcStart { time_ns } | VmEvent::GcFinish { time_ns } => {
+                return self.collections.lock().push(EventFields { time_ns, ..fields });
             }
             _ if muting::is_muted() => return,
             VmEvent::ThreadStart(here) | VmEvent::ThreadEnd(here) | VmEvent::MonitorContendedEntered(here) => {
@@ -112,7 +102,7 @@ impl Profiler for PluginProfiler {
                 fields.class_id = classes::id(&here.jni.class_name(class).unwrap_or_default());
                 (here, None)
             }
-            _ => return,
+            VmEvent::Internal(_) => return,
         };
         plugin.with_lane(here, here.jni.thread_id(here.thread).unwrap_or(0), |lane| {
             lane.deliver(plugin, kind == JPI_THREAD_END);

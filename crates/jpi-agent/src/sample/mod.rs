@@ -8,16 +8,17 @@ use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use plugin_bridge::{Interest, Profiler};
 use rustc_hash::FxHashMap;
 use tptp_protocol::options::SampleOptions;
 use tptp_protocol::trace::{Note, Samples};
 
 use self::safepoints::AtSafepoints;
 use self::signals::BySignals;
-use crate::jvm::{self, AsyncTracer, Event, Here, Jni, MOST_SAMPLED_FRAMES, RawFrame, VmEvent};
+use crate::jvm::{self, AsyncTracer, Direct, Here, Internal, Jni, MOST_SAMPLED_FRAMES, RawFrame, VmEvent};
 use crate::kernel::stacks::{StackId, Stacks};
 use crate::kernel::threads::Thread;
-use crate::kernel::{Output, Profiler};
+use crate::kernel::{Output, Probing};
 use crate::say;
 
 pub struct SampleProfiler(Arc<Sampler>);
@@ -125,21 +126,30 @@ impl Sampler {
     }
 }
 
-impl Profiler for SampleProfiler {
+impl Probing for SampleProfiler {
     fn probes_methods(&self) -> bool {
         false
     }
+}
 
+impl Profiler<Direct> for SampleProfiler {
     /// `AsyncGetCallTrace` refuses to work without `ClassLoad`. With `CodeLoad`, the JIT notes which method each
     /// instruction came from, and not only at safepoints.
-    fn interests(&self) -> &[Event] {
-        &[Event::ThreadStart, Event::ThreadEnd, Event::ClassLoad, Event::ClassPrepare, Event::CodeLoad, Event::Stub]
+    fn interests(&self) -> &[Interest] {
+        &[
+            Interest::ThreadStart,
+            Interest::ThreadEnd,
+            Interest::ClassLoad,
+            Interest::ClassPrepare,
+            Interest::CodeLoad,
+            Interest::Stub,
+        ]
     }
 
     fn on_event(&self, event: VmEvent<'_>) {
         match (event, self.0.signals.get()) {
             (VmEvent::ClassPrepare(here, class), _) => here.jni.make_method_ids(class),
-            (VmEvent::Stub { name, address, size }, _) => jvm::note_stub(name, address, size),
+            (VmEvent::Internal(Internal::Stub { name, address, size }), _) => jvm::note_stub(name, address, size),
             (VmEvent::ThreadStart(here), Some(signals)) => signals.meet(here, crate::os::thread_id(), &self.0.tally),
             (VmEvent::ThreadEnd(here), Some(signals)) if !here.jni.is_virtual(here.thread) => {
                 signals.on_end(crate::os::thread_id());

@@ -13,14 +13,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 
 use jpi_instrument::{ClassFile, Patch};
+use plugin_bridge::{Interest, Profiler};
 use tptp_protocol::options::{CLIENT_KEY_PREFIX, ThreadOptions};
 use tptp_protocol::trace::{STALL_EVENTS_KEY, TraceOption};
 
 use self::ledger::Ledger;
 use self::recorder::Recorder;
 use self::subjects::Subjects;
-use crate::jvm::{Event, Here, Jni, VmEvent};
-use crate::kernel::{Output, Profiler, SessionError, clock, muting};
+use crate::jvm::{Direct, Here, Jni, VmEvent};
+use crate::kernel::{Output, Probing, SessionError, clock, muting};
 use crate::say;
 
 const LONG_EVENT_NS: i64 = 10_000_000;
@@ -50,7 +51,7 @@ impl ThreadProfiler {
     }
 }
 
-impl Profiler for ThreadProfiler {
+impl Probing for ThreadProfiler {
     fn probes_methods(&self) -> bool {
         false
     }
@@ -62,9 +63,11 @@ impl Profiler for ThreadProfiler {
     fn hook(&self, class: &mut ClassFile<'_>, patch: &mut Patch<'_>) -> jpi_instrument::Result<()> {
         hooks::add(class, patch)
     }
+}
 
-    fn interests(&self) -> &[Event] {
-        use Event::*;
+impl Profiler<Direct> for ThreadProfiler {
+    fn interests(&self) -> &[Interest] {
+        use Interest::*;
         &[
             ThreadStart,
             ThreadEnd,

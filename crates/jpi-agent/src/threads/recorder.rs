@@ -9,7 +9,7 @@ use tptp_protocol::trace::StallKind;
 use super::journal::Entry;
 use super::ledger::{Cause, Ledger, Stall, Watched};
 use super::subjects::{Subject, Subjects};
-use crate::jvm::{self, Here, Jni, Object, ThreadHook, ThreadState, VmEvent};
+use crate::jvm::{self, Here, Internal, Jni, Object, ThreadHook, ThreadState, VmEvent};
 use crate::kernel::threads::Thread;
 use crate::kernel::{Output, clock};
 
@@ -214,7 +214,7 @@ impl Recorder {
                 );
             }
             VmEvent::MonitorWaited { here, timed_out } => self.end(self.actor(here)?, StallKind::Wait, timed_out),
-            VmEvent::ThreadHook(here, hook) => self.on_hook(self.actor(here)?, hook)?,
+            VmEvent::Internal(Internal::ThreadHook(here, hook)) => self.on_hook(self.actor(here)?, hook)?,
             _ => {}
         }
         Some(())

@@ -11,14 +11,15 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use plugin_bridge::{Interest, Profiler};
 use tptp_protocol::options::VmOptions;
 use tptp_protocol::trace::{Collections, Note};
 
 use self::classes::Classes;
 use self::code::CodeCache;
 use self::references::References;
-use crate::jvm::{Collector, Event, Jni, VmEvent};
-use crate::kernel::{Output, Profiler, SessionError, clock};
+use crate::jvm::{Collector, Direct, Internal, Jni, VmEvent};
+use crate::kernel::{Output, Probing, SessionError, clock};
 use crate::say;
 
 /// Looking for unloaded classes takes time for each class, so it is not done after every collection.
@@ -100,28 +101,30 @@ impl Recorder {
     }
 }
 
-impl Profiler for VmProfiler {
+impl Probing for VmProfiler {
     fn probes_methods(&self) -> bool {
         false
     }
+}
 
-    fn interests(&self) -> &[Event] {
-        use Event::*;
+impl Profiler<Direct> for VmProfiler {
+    fn interests(&self) -> &[Interest] {
+        use Interest::*;
         &[GcStart, GcFinish, ClassLoad, CodeLoad, CodeUnload, Stub, JniReference]
     }
 
     fn on_event(&self, event: VmEvent<'_>) {
         let (recorder, is_recording) = (&self.0, self.0.is_recording());
         match event {
-            VmEvent::GcFinish => _ = recorder.collected.try_send(()),
+            VmEvent::GcFinish { .. } => _ = recorder.collected.try_send(()),
             VmEvent::ClassLoad(here, class) => recorder.classes.on_load(here.jni, class, is_recording),
-            VmEvent::CodeLoad(jni, code) if is_recording => recorder.code.on_load(jni, code),
-            VmEvent::CodeUnload { address } => recorder.code.on_unload(address),
-            VmEvent::Stub { name, address, size } => recorder.code.on_stub(name, address, size),
-            VmEvent::ReferenceMade { here, id, is_weak } if is_recording => {
+            VmEvent::Internal(Internal::CodeLoad(jni, code)) if is_recording => recorder.code.on_load(jni, code),
+            VmEvent::Internal(Internal::CodeUnload { address }) => recorder.code.on_unload(address),
+            VmEvent::Internal(Internal::Stub { name, address, size }) => recorder.code.on_stub(name, address, size),
+            VmEvent::Internal(Internal::ReferenceMade { here, id, is_weak }) if is_recording => {
                 recorder.references.on_made(here, id, is_weak)
             }
-            VmEvent::ReferenceDeleted { id } => recorder.references.on_deleted(id),
+            VmEvent::Internal(Internal::ReferenceDeleted { id }) => recorder.references.on_deleted(id),
             _ => {}
         }
     }
