@@ -126,7 +126,9 @@ impl Remote {
             (_, None) => {}
             (Event::StartMonitoring { multiplexed }, Some(client)) => {
                 (client.is_monitoring, client.is_multiplexed) = (true, multiplexed);
-                client.listener.is_deaf.store(false, Relaxed);
+                if client.listener.is_deaf.swap(false, Relaxed) && client.running.is_some() {
+                    client.listener.mark_gap();
+                }
                 if client.running.is_some() {
                     in_jvm(|jni| kernel::set_paused(jni, false));
                     self.record();

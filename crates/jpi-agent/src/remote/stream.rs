@@ -18,6 +18,8 @@ use crate::say;
 
 /// The folder for temporary files is often in memory.
 const COPY_LIMIT_MIB: u64 = 128;
+const GAP_WARNING: &str = "monitoring was paused on a multiplexed connection, where Eclipse's client drops the data that \
+    it has not yet read, so its counts may be too low";
 
 /// The way to one client.
 pub struct Listener {
@@ -25,13 +27,26 @@ pub struct Listener {
     /// The client is gone, or drops what it gets: Eclipse's does so with multiplexed data once it stops monitoring.
     pub is_deaf: AtomicBool,
     has_failed: AtomicBool,
+    may_have_gap: AtomicBool,
+    /// Whether the trace has yet to tell of the latest gap.
+    owes_note: AtomicBool,
     /// The header waits here while the probes go in, so that a client's first data means that calls are counted.
     held: Mutex<Option<Vec<u8>>>,
 }
 
 impl Listener {
     pub fn new(sender: Sender) -> Arc<Listener> {
-        Arc::new(Listener { sender, is_deaf: false.into(), has_failed: false.into(), held: Some(Vec::new()).into() })
+        let (is_deaf, has_failed, may_have_gap, owes_note) = Default::default();
+        Arc::new(Listener { sender, is_deaf, has_failed, may_have_gap, owes_note, held: Some(Vec::new()).into() })
+    }
+
+    /// For a client that listens again after dropping data. It acknowledges nothing, and its loaders count twice what
+    /// comes twice, so what it dropped can be neither known nor sent again.
+    pub fn mark_gap(&self) {
+        self.owes_note.store(true, Relaxed);
+        if !self.may_have_gap.swap(true, Relaxed) {
+            let _ = self.sender.error(&format!("{GAP_WARNING}. The agent saves its own copy when the trace ends"));
+        }
     }
 
     pub fn release_held(&self) {
@@ -73,13 +88,17 @@ impl Stream {
         let mut file = tempfile::Builder::new().prefix(&prefix).suffix(&suffix).tempfile()?;
         copy.rewind()?;
         io::copy(&mut copy.take(self.copied), &mut file)?;
-        let mut last = Vec::new();
         if self.is_copy_cut {
-            let text = "the client went away, and this copy holds only the first part of the trace".to_owned();
-            Encoder::new(self.format).event(&Note { text }.into(), &mut last);
+            file.write_all(&self.note("this copy holds only the first part of what was sent to the client"))?;
         }
-        file.write_all(&[&last, end].concat())?;
+        file.write_all(end)?;
         Ok(file.keep()?.1)
+    }
+
+    fn note(&self, text: &str) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        Encoder::new(self.format).event(&Note { text: text.to_owned() }.into(), &mut bytes);
+        bytes
     }
 }
 
@@ -90,6 +109,10 @@ impl Sink for Stream {
 
     /// Never fails: once the client has, the link's thread ends the session, and the rest goes to the copy.
     fn write(&mut self, events: &[u8]) -> io::Result<()> {
+        // The copy has no gap, and so no note.
+        if self.listener.owes_note.swap(false, Relaxed) {
+            self.listener.send(&self.note(GAP_WARNING));
+        }
         self.listener.send(events);
         let len = self.copied + events.len() as u64;
         self.is_copy_cut = self.is_copy_cut
@@ -103,19 +126,23 @@ impl Sink for Stream {
 
     fn finish(&mut self, end: &[u8]) -> io::Result<()> {
         self.listener.send(end);
-        if self.listener.has_failed.load(Relaxed) || self.listener.is_deaf.load(Relaxed) {
-            let part = if self.is_copy_cut {
-                format!("its first {} MiB are", self.copied >> 20)
-            } else {
-                "all of it is".into()
-            };
-            match self.keep(end) {
-                Ok(path) => say(format_args!("the client missed the end of the trace; {part} in {}", path.display())),
-                Err(error) => {
-                    say(format_args!("the client missed the end of the trace, and no copy could be kept: {error}"))
-                }
+        let loss = if self.listener.has_failed.load(Relaxed) || self.listener.is_deaf.load(Relaxed) {
+            "the client missed the end of the trace"
+        } else if self.listener.may_have_gap.load(Relaxed) {
+            "the client may have missed part of the trace at a pause"
+        } else {
+            return Ok(());
+        };
+        let message = match self.keep(end) {
+            Ok(path) if self.is_copy_cut => {
+                format!("{loss}; its first {} MiB are in {}", self.copied >> 20, path.display())
             }
-        }
+            Ok(path) => format!("{loss}; all of it is in {}", path.display()),
+            Err(error) => format!("{loss}, and no copy could be kept: {error}"),
+        };
+        say(&message);
+        // A client that drops data still takes errors, and its user may never see the program's stderr.
+        let _ = self.listener.sender.error(&message);
         Ok(())
     }
 }
