@@ -8,7 +8,7 @@ mod profiling;
 mod workspace;
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use tptp_protocol::options::{Settings, WORKBENCH_KEY_PREFIX};
@@ -80,9 +80,10 @@ impl Launch {
             warnings.push(format!("the launch names the JRE {name:?}; using the java of JAVA_HOME or PATH"));
         }
 
+        // As in Eclipse, variables expand first, so one may hold several arguments or none.
         let split = |key| -> Result<Vec<OsString>, String> {
-            let words = split_arguments(jdt(key).unwrap_or_default()).map_err(|error| format!("{key}: {error}"))?;
-            words.iter().map(|word| workspace.expand(word).map(OsString::from)).collect()
+            let words = split_arguments(&workspace.expand(jdt(key).unwrap_or_default())?);
+            Ok(words.map_err(|error| format!("{key}: {error}"))?.into_iter().map(OsString::from).collect())
         };
         let joined = std::env::join_paths(entries).map_err(|error| format!("the class path: {error}"))?;
         let program = vec!["-classpath".into(), joined, workspace.expand(main)?.into()];
@@ -97,17 +98,37 @@ impl Launch {
         let environment = variables.iter().map(|(name, value)| Ok((name.clone(), workspace.expand(value)?)));
         let to_file = attributes.is_true(&format!("{WORKBENCH_KEY_PREFIX}ATTR_PROFILE_TO_FILE"));
         let output = attributes.text(&format!("{WORKBENCH_KEY_PREFIX}ATTR_DESTINATION_FILE")).filter(|_| to_file);
+        let mut output = output.map(|file| workspace.expand(file)).transpose()?.map(PathBuf::from);
+        if let Some(file) = output.take_if(|file| !has_folder_here(file)) {
+            warnings
+                .push(format!("the launch profiles to {file:?}, whose folder is not on this machine; ignoring that"));
+        }
+        let (agents, vm_arguments): (Vec<_>, _) = split("VM_ARGUMENTS")?.into_iter().partition(|word| loads_tptp(word));
+        warnings.extend(agents.iter().map(|agent| format!("leaving out {agent:?}, since jpi adds its own agent line")));
         Ok(Launch {
-            arguments: [split("VM_ARGUMENTS")?, program, split("PROGRAM_ARGUMENTS")?].concat(),
+            arguments: [vm_arguments, program, split("PROGRAM_ARGUMENTS")?].concat(),
             directory,
             environment: environment.collect::<Result<_, String>>()?,
             inherits_environment: variables.is_empty()
                 || !attributes.is_false("org.eclipse.debug.core.appendEnvironmentVariables"),
             settings,
-            output: output.map(|file| workspace.expand(file)).transpose()?.map(PathBuf::from),
+            output,
             warnings,
         })
     }
+}
+
+/// Launch files travel between machines. A Windows path would pass for one file name.
+fn has_folder_here(file: &Path) -> bool {
+    !file.to_string_lossy().contains('\\') && Path::new(".").join(file).parent().is_some_and(Path::is_dir)
+}
+
+/// A second agent line would wait for a client, or name a library that is gone.
+fn loads_tptp(argument: &OsStr) -> bool {
+    let argument = argument.to_string_lossy();
+    let library = argument.split('=').next().unwrap_or_default();
+    argument.starts_with("-XrunpiAgent")
+        || library.starts_with("-agent") && ["JPIBootLoader", "piAgent"].iter().any(|name| library.contains(name))
 }
 
 /// Gives `read` the root element of `xml`.

@@ -80,8 +80,8 @@ impl Workspace {
 fn the_command_has_the_projects_class_path_and_the_launchs_arguments() {
     let workspace = Workspace::new();
     let arguments = [
-        ("jdt VM_ARGUMENTS", "-Da=1&#13;&#10;-Xmx64m"),
-        ("jdt PROGRAM_ARGUMENTS", r#""x y" ${workspace_loc:/Base/in}"#),
+        ("jdt VM_ARGUMENTS", "-Da=1&#13;&#10;${env_var:JPI_IS_UNSET} -Xmx64m"),
+        ("jdt PROGRAM_ARGUMENTS", r#""x y" "${workspace_loc:/Base/in}""#),
     ];
     let launch = workspace.load(&arguments).unwrap();
     let entries =
@@ -133,6 +133,29 @@ fn filters_and_the_destination_are_read() {
     let rules: Vec<String> = launch.settings.filters.rules().iter().map(ToString::to_string).collect();
     assert_eq!(rules, ["a.* get* EXCLUDE", "a.* * INCLUDE"]);
     assert_eq!(launch.output.as_deref(), Some(Path::new("t.trcxml")));
+}
+
+#[test]
+fn a_destination_on_another_machine_is_left_out() {
+    for file in [r"C:\traces\t.trcxml", "/no/such/t.trcxml"] {
+        let launch = Workspace::new().load(&[("ui PROFILE_TO_FILE", "true"), ("ui DESTINATION_FILE", file)]).unwrap();
+        assert_eq!(launch.output, None);
+        assert!(launch.warnings.iter().any(|warning| warning.contains("t.trcxml")), "{:?}", launch.warnings);
+    }
+}
+
+#[test]
+fn the_launchs_own_tptp_agent_is_left_out_and_other_agents_stay() {
+    for (argument, stays) in [
+        ("-XrunpiAgent:server=controlled", false),
+        ("-agentlib:JPIBootLoader=JPIAgent:server=enabled;CGProf", false),
+        ("-agentpath:/tptp/libJPIBootLoader.so=JPIAgent;CGProf", false),
+        ("-agentlib:other=piAgent", true),
+    ] {
+        let launch = Workspace::new().load(&[("jdt VM_ARGUMENTS", argument)]).unwrap();
+        assert_eq!(launch.arguments[0] == argument, stays, "{argument}");
+        assert_eq!(launch.warnings.iter().any(|warning| warning.contains(argument)), !stays, "{argument}");
+    }
 }
 
 #[test]
