@@ -23,7 +23,8 @@ struct Drivers {
 }
 
 fn jdk_tool(name: &str) -> Command {
-    Command::new(std::env::var_os("JAVA_HOME").map_or(name.into(), |home| PathBuf::from(home).join("bin").join(name)))
+    let home = std::env::var_os("JAVA_HOME").filter(|home| !home.is_empty());
+    Command::new(home.map_or(name.into(), |home| PathBuf::from(home).join("bin").join(name)))
 }
 
 impl Drivers {

@@ -1,7 +1,7 @@
 //! `jpi run --launch`: an Eclipse launch configuration in place of a command.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use clap::Args;
@@ -44,7 +44,7 @@ impl Prepared {
         let launch = Launch::load(path, run.launch.workspace.as_deref(), more)?;
         launch.warnings.iter().for_each(|warning| tell(&format!("jpi: {warning}\n")));
 
-        let java = std::env::var_os("JAVA_HOME").map_or("java".into(), |home| Path::new(&home).join("bin/java"));
+        let java = ac_collector::controller::default_java();
         run.command = [java.into_os_string()].into_iter().chain(launch.arguments.iter().cloned()).collect();
         // Every release of the workbench imports XML.
         run.output = run.output.take().or(launch.output.clone()).or_else(|| Some(traces::unused_name(Format::Xml)));

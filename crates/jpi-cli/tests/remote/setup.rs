@@ -86,7 +86,9 @@ fn a_launch_file_runs_with_no_eclipse_and_its_trace_imports() {
         </launchConfiguration>"#;
     fs::write(place.path("App/Served.launch"), launch).unwrap();
     let arguments = ["run", "--launch", "App/Served.launch", "--exclude", "*Other"];
-    let (succeeded, stderr) = run(&place, jpi().args(arguments).env("JAVA_HOME", &newest_jdk().home));
+    let mut command = jpi();
+    command.args(arguments).env("JAVA_HOME", "").env("PATH", newest_jdk().home.join("bin"));
+    let (succeeded, stderr) = run(&place, &mut command);
     assert!(succeeded, "{stderr}");
     let calls = calls_in_file(&place.path("jpi-1.trcxml"));
     assert_eq!((calls["fib"], calls.get("twice")), (2 * 177, None));
