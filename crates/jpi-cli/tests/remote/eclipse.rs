@@ -135,7 +135,8 @@ async fn it_shows_the_threads_of_a_launched_program_and_of_an_attached_one() {
     let Some(eclipse) = Eclipse::find() else { return };
     let classes = Fixtures::compile("tests/threads/java");
     for (jdk, format, route) in ends() {
-        let agent = format!("-agentlib:JPIBootLoader=JPIAgent:format={format};ThreadProf");
+        // Without `contention`, a busy machine can use up the time allowed for finding owners.
+        let agent = format!("-agentlib:JPIBootLoader=JPIAgent:format={format};ThreadProf:contention=true");
         let arguments = format!("{agent} -cp '{}' Stalls", classes.class_path());
         let launched = model(&follow(&eclipse, jdk, &arguments, route, &LIVE).0);
         assert_eq!(launched["agent"]["profile_kind"], "THREAD_CONTENTION");
