@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use testkit::{Jpi, Report, finish, jdks, newest_jdk};
 
 use crate::builds::{self, in_repository};
+use crate::probes::assert_compiled;
 use crate::{FIXTURES, jpi};
 
 const RUST_EXAMPLE: &str = "examples/method-watch";
@@ -52,6 +53,25 @@ fn both_examples_count_exactly_beside_each_other_and_a_built_in_profiler() {
 }
 
 #[test]
+fn a_real_library_verifies_under_two_plugins_and_every_probing_profiler() {
+    let Some(jar) = testkit::system_jar("js.jar") else { return };
+    let (jpi, jar) = (jpi(), jar.to_str().unwrap());
+    let class_path = format!("{}:{jar}", FIXTURES.class_path());
+    let arguments = ["-Xverify:all", "-XX:TieredStopAtLevel=1", "-cp", &class_path, "VerifyAll", jar];
+    let second = format!("{}:only=org.mozilla", *METHOD_WATCH);
+    let options = ["--plugin", &METHOD_WATCH, "--plugin", &second, "--profiler", "cpu,heap,thread"];
+    let bare = finish(jpi.java(newest_jdk()).args(arguments)).success();
+    assert_eq!(jpi.profile(newest_jdk(), &FIXTURES, &options, &arguments).stdout, bare.stdout);
+}
+
+#[test]
+fn a_method_with_monitors_is_still_compiled() {
+    for jdk in [&jdks()[0], newest_jdk()] {
+        assert_compiled(jdk, &["--plugin", &METHOD_WATCH]);
+    }
+}
+
+#[test]
 fn the_examples_are_short() {
     for source in [&format!("{RUST_EXAMPLE}/src/lib.rs"), C_EXAMPLE] {
         assert!(fs::read_to_string(in_repository(source)).unwrap().lines().count() < 80, "{source}");
@@ -76,7 +96,8 @@ fn a_threads_events_come_in_order_with_their_details() {
                     +java.lang.IllegalStateException:SIZE!)!) Story.tick() +[[I:24 +[I:32 +[I:32 Story.nap( \
                     [wait 2 on java.lang.String at nap:23])) [wait 3 on java.lang.String at nap:23] Story.tick() [end]\n";
     for jdk in [&jdks()[0], newest_jdk()] {
-        let profiled = jpi().profile(jdk, &FIXTURES, &["--plugin", &plugin], &["-Xverify:all", "-Xmx64m", "Story"]);
+        let profiled =
+            jpi().profile(jdk, &FIXTURES, &["--plugin", &plugin], &["-Xverify:all", "-Xcheck:jni", "-Xmx64m", "Story"]);
         assert_eq!(profiled.stdout, expected.replace("SIZE", if jdk.version == 8 { "32" } else { "40" }));
         assert!(figure(&profiled.report, "JVM", "collections") >= 1);
         assert!(profiled.report.list("warnings").contains(&"witness: started".into()));

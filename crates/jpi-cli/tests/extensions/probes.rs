@@ -89,16 +89,29 @@ fn a_class_that_gains_an_initializer_keeps_its_serial_version() {
     assert_eq!((probed.stdout, &*probed.stderr), (bare.stdout, ""));
 }
 
+/// Both of HotSpot's compilers must take `Locked.hot`.
+pub fn assert_compiled(jdk: &Jdk, options: &[&str]) {
+    let flags = ["-Xbatch", "-XX:+PrintCompilation", "-XX:CompileCommand=compileonly,Locked::hot", "Locked"];
+    let log = run(&jpi(), jdk, options, &flags).success().stdout;
+    let hot: Vec<&str> = log.lines().filter(|line| line.contains("Locked::hot (")).collect();
+    let reached = |tier| hot.iter().any(|line| line.split_whitespace().rev().nth(3) == Some(tier));
+    assert!(reached("3") && reached("4") && !log.contains("SKIPPED"), "JDK {}:\n{log}", jdk.version);
+    assert!(log.contains("sum 799280040"), "{log}");
+}
+
 #[test]
-fn a_probed_method_with_monitors_is_compiled_by_both_compilers() {
-    for jdk in jdks() {
-        let flags = ["-Xbatch", "-XX:+PrintCompilation", "-XX:CompileCommand=compileonly,Locked::hot", "Locked"];
-        let log = run(&jpi(), jdk, &["--probe", &probe("everything")], &flags).success().stdout;
-        let hot: Vec<&str> = log.lines().filter(|line| line.contains("Locked::hot (")).collect();
-        let reached = |tier| hot.iter().any(|line| line.split_whitespace().rev().nth(3) == Some(tier));
-        assert!(reached("3") && reached("4") && !log.contains("SKIPPED"), "JDK {}:\n{log}", jdk.version);
-        assert!(log.contains("sum 799280040"), "{log}");
-    }
+fn a_probed_method_with_monitors_is_still_compiled() {
+    jdks().iter().for_each(|jdk| assert_compiled(jdk, &["--probe", &probe("everything")]));
+}
+
+#[test]
+fn the_manuals_probe_runs() {
+    let (jpi, manual) = (jpi(), include_str!("../../../../docs/probekit.md"));
+    let source = manual.split_once("```xml").unwrap().1.split_once("```").unwrap().0;
+    let for_shop = source.replace("com.acme*", ".").replace("find*", "total").replace(">= 100", ">= 0");
+    fs::write(jpi.path("slow.probe"), for_shop).unwrap();
+    let said = run(&jpi, newest_jdk(), &["--probe", "slow.probe"], &["Shop"]).success().stderr;
+    assert!(said.starts_with("total[1, 0.5] took "), "{said}");
 }
 
 #[test]
