@@ -1,0 +1,13 @@
+//! Live queries of a running profile: the questions, the [`Ledger`] that answers them inside the JVM, and with the
+//! feature `client`, a client that reaches a JVM through HotSpot's attach mechanism.
+#![forbid(unsafe_code)]
+
+#[cfg(feature = "client")]
+pub mod client;
+mod grouping;
+mod ledger;
+pub mod protocol;
+mod query;
+
+pub use ledger::{Ledger, ReaderId};
+pub use query::{Answer, By, Listing, Query, Row, Statistic};
