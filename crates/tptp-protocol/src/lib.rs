@@ -4,6 +4,7 @@
 
 pub mod filter;
 pub mod options;
+pub mod rules;
 pub mod text;
 pub mod trace;
 pub mod wire;
