@@ -7,16 +7,19 @@
 #![allow(non_snake_case)]
 #![expect(dead_code, reason = "some events and calls of the JVM layer have no profiler yet")]
 
+mod application;
 mod calls;
 mod heap;
 #[allow(unsafe_code)]
 mod jvm;
 mod kernel;
+mod live;
 #[allow(unsafe_code)]
 mod os;
 mod plugins;
 mod probekit_agent;
 mod remote;
+mod rules;
 mod sample;
 mod startup;
 mod threads;

@@ -148,3 +148,10 @@ pub fn is_standard_stream(path: &std::path::Path) -> bool {
     let identity = |path: &std::path::Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
     identity(path).is_some_and(|file| ["/dev/fd/1", "/dev/fd/2"].iter().any(|it| identity(it.as_ref()) == Some(file)))
 }
+
+/// Keeps this library in memory, whoever closes it.
+pub fn keep_library_loaded() {
+    let path = library_path().and_then(|path| std::ffi::CString::new(path.into_os_string().into_encoded_bytes()).ok());
+    // SAFETY: the path ends in NUL, and with `RTLD_NOLOAD` no code is loaded or run.
+    path.map(|path| unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE) });
+}

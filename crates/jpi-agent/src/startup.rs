@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use parking_lot::Mutex;
 use tptp_protocol::filter::Filters;
 use tptp_protocol::options::{AgentLine, HELP, Requests, Server, Settings};
-use tptp_protocol::text;
+use tptp_protocol::{rules, text};
 
 use crate::jvm::Jni;
 use crate::trace_file::TraceFile;
@@ -39,11 +39,11 @@ fn prepare(line: &str) -> Result<(), String> {
     if let Some(path) = line.options_file.as_ref().filter(|_| is_older_line) {
         line.settings = Requests::of_options_file(&read("profile", path)?).choose_profilers(line.settings);
     }
-    line.settings = complete_settings(&line)?;
+    line.settings = complete_settings(&line, read)?;
     line.settings.plugins.iter().try_for_each(|plugin| crate::plugins::load(plugin).map(drop))?;
     crate::probekit_agent::prepare(&line)?;
     match line.server {
-        Server::Standalone if !line.names_a_profiler => {}
+        Server::Standalone if !line.names_a_profiler && line.rules_file.is_none() => {}
         Server::Standalone => {
             let (path, format) = line.output();
             let file = TraceFile::create(&path, format);
@@ -51,20 +51,26 @@ fn prepare(line: &str) -> Result<(), String> {
             *STANDALONE_FILE.lock() = Some(file);
         }
         Server::Enabled | Server::Controlled => {}
-        Server::Application => return Err("server=application is not available".to_owned()),
+        Server::Application => crate::application::prepare(&line)?,
     }
     LINE.get_or_init(|| line);
     Ok(())
 }
 
 /// The line's settings, with what its files add.
-fn complete_settings(line: &AgentLine) -> Result<Settings, String> {
+pub fn complete_settings(
+    line: &AgentLine,
+    read: impl Fn(&str, &Path) -> Result<String, String>,
+) -> Result<Settings, String> {
     let mut settings = line.settings.clone();
     if let Some(path) = &line.filters_file {
         let filters = read("filters", path)?.parse::<Filters>();
         settings.filters = filters.map_err(|error| format!("{}, {error}", path.display()))?;
     }
     settings.filters = settings.filters.with_patterns(&line.include, &line.exclude);
+    if let Some(path) = &line.rules_file {
+        settings.rules = rules::parse(&read("rules", path)?).map_err(|error| format!("{}, {error}", path.display()))?;
+    }
     if let Some(path) = &line.options_file {
         let warnings = settings.read_options_file(&read("profile", path)?);
         for warning in warnings.map_err(|error| format!("{}, {error}", path.display()))? {
@@ -98,7 +104,7 @@ pub fn on_vm_init(jni: Jni<'_>) {
 
 pub fn on_vm_death(jni: Jni<'_>) {
     crate::heap::on_vm_death();
+    crate::live::hold_if_asked(jni);
     crate::probekit_agent::on_vm_death();
-    remote::on_vm_death();
     kernel::shut_down(jni);
 }

@@ -138,6 +138,20 @@ impl Sink for TraceFile {
         if kernel::program_has_started() { self.show().map_err(|error| self.failure(error)) } else { Ok(()) }
     }
 
+    fn so_far(&mut self) -> io::Result<Box<dyn Read + '_>> {
+        self.len.ok_or_else(|| io::Error::other("it does not go to a file"))?;
+        self.working.rewind()?;
+        Ok(Box::new(&self.working))
+    }
+
+    fn save_copy(&mut self, label: &str) -> io::Result<Option<PathBuf>> {
+        let path = self.path.with_extension(format!("{label}.{}", self.format.extension()));
+        let mut copy = tempfile::Builder::new().prefix(".jpi-").tempfile_in(folder(&path))?;
+        io::copy(&mut self.so_far()?, copy.as_file_mut())?;
+        copy.persist(&path)?;
+        Ok(Some(path))
+    }
+
     fn finish(&mut self, end: &[u8]) -> io::Result<()> {
         let outcome = match (self.len, &self.shown) {
             (None, _) => self.working.write_all(end),

@@ -16,6 +16,18 @@ pub fn print_path() -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+pub fn print_api_jar() -> anyhow::Result<ExitCode> {
+    let library = unpack()?;
+    for (name, jar) in jpi_api::JARS {
+        let path = library.with_file_name(name);
+        if !fs::read(&path).is_ok_and(|present| present == jar) {
+            crate::files::write_output(Some(&path), |out| Ok(out.write_all(jar)?))?;
+        }
+    }
+    writeln!(std::io::stdout(), "{}", library.with_file_name(jpi_api::JARS[0].0).display())?;
+    Ok(ExitCode::SUCCESS)
+}
+
 /// Puts the library in the user's cache, or failing that in the folder for temporary files, and returns its path.
 pub fn unpack() -> anyhow::Result<PathBuf> {
     let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|cache| cache.is_absolute());

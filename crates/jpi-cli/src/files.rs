@@ -94,3 +94,14 @@ pub fn extension(path: Option<&Path>) -> String {
 pub fn warn(text: &str) {
     eprintln!("jpi: {}", printable(text));
 }
+
+/// A file that a user wrote, such as filters or rules.
+pub fn read_text(path: &Path) -> Result<String> {
+    const LONGEST: u64 = 16 << 20;
+    let mut bytes = Vec::new();
+    let read =
+        File::open(path).and_then(|file| io::Read::read_to_end(&mut io::Read::take(file, LONGEST + 1), &mut bytes));
+    let len = read.with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(len as u64 <= LONGEST, "{} is longer than 16 MiB", path.display());
+    Ok(tptp_protocol::text::decode(&bytes).into_owned())
+}

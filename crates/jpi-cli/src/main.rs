@@ -8,9 +8,12 @@ mod extensions;
 mod files;
 mod install;
 mod instrument;
+mod live;
 mod manual;
 mod profiling;
+mod push;
 mod report;
+mod rules;
 mod run;
 
 use std::process::ExitCode;
@@ -28,6 +31,12 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Run),
+    Attach(live::attach::Attach),
+    /// List the JVMs that are running
+    Ps,
+    Top(live::top::Top),
+    Query(live::query::Args),
+    Vm(live::vm::Args),
     Report(report::Args),
     Diff(diff::Args),
     Convert(convert::Args),
@@ -36,6 +45,8 @@ enum Command {
     Man(manual::ManArgs),
     /// Print the path of the agent library, for -agentpath
     AgentPath,
+    /// Print the path of the Java API's jar. Its Javadoc and sources lie beside it
+    ApiJar,
     Controller(controller::Serve),
     Install(install::Install),
 }
@@ -43,6 +54,12 @@ enum Command {
 fn main() -> ExitCode {
     let outcome: anyhow::Result<ExitCode> = match Cli::parse().command {
         Command::Run(run) => run.run(),
+        Command::Attach(attach) => attach.run(),
+        Command::Ps => live::ps::run(),
+        Command::Top(top) => top.run(),
+        Command::Query(args) => live::query::run(args),
+        Command::Vm(args) => live::vm::run(args),
+        Command::ApiJar => agent::print_api_jar(),
         Command::Report(args) => report::run(args),
         Command::Diff(args) => diff::run(args),
         Command::Convert(args) => convert::run(args),

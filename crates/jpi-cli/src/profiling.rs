@@ -38,7 +38,12 @@ pub struct Profiling {
     #[arg(long = "profiler", value_name = "NAME", value_delimiter = ',', default_value = "cpu")]
     #[arg(default_value_if("probes", ArgPredicate::IsPresent, None))]
     #[arg(default_value_if("plugins", ArgPredicate::IsPresent, None))]
+    #[arg(default_value_if("rules", ArgPredicate::IsPresent, None))]
     pub profilers: Vec<Profiler>,
+
+    /// Check the limits in this file, and exit with 3 if one is breached. No profiler runs unless one is named
+    #[arg(long, value_name = "FILE")]
+    pub rules: Option<PathBuf>,
 
     /// Profile only this: a package, a class, or CLASS#METHOD, with * as a wildcard. Naming the JDK's classes adds
     /// them to the application's
@@ -107,6 +112,9 @@ impl Profiling {
         let mut line = format!("JPIAgent:{server},encoding=url");
         for (key, patterns) in [("include", &self.include), ("exclude", &self.exclude)] {
             patterns.iter().try_for_each(|pattern| write!(line, ",{key}={}", escape(pattern)))?;
+        }
+        if let Some(rules) = &self.rules {
+            write!(line, ",rules={}", path_value(rules)?)?;
         }
         if let Some(filters) = &self.filters {
             write!(line, ",filters={}", path_value(filters)?)?;

@@ -9,8 +9,8 @@ use jpi_report::units::Unit;
 
 use crate::By;
 
-/// The kinds of stacks whose innermost frame is a class: what was allocated, or what was waited for.
-const ENDING_IN_A_TYPE: [&str; 2] = ["memory", "mutex"];
+/// The kinds of stacks whose innermost frame is no method, but what was allocated, or what was waited for.
+const ENDING_IN_A_TYPE: [&str; 3] = ["memory", "mutex", "block"];
 const CALLS: &str = "wall";
 const NO_METHOD: &str = "(no profiled method)";
 

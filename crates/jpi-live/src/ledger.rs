@@ -49,6 +49,13 @@ impl Ledger {
         answer
     }
 
+    /// Everything so far, as `jpi report --format json` gives it.
+    pub fn report(&self) -> String {
+        let mut json = Vec::new();
+        jpi_report::json::write(&View::new(&self.profile), &mut json).expect("a Vec takes every write");
+        String::from_utf8(json).expect("JSON is text")
+    }
+
     /// Makes every figure count from now, for every reader. The profile itself loses nothing.
     pub fn reset(&mut self) {
         self.told.clear();

@@ -17,6 +17,7 @@ pub const SOCKET_OPTION: &str = "socket=";
 
 const LONGEST_FRAME: u32 = 1 << 30;
 
+/// The Java API's `Wire` knows these, and [`Reply::Refused`], by their places.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Request {
     /// Starts a session that ends, at the latest, when this connection does.
@@ -74,10 +75,12 @@ pub enum Reply {
 pub enum Feed {
     /// Whole events.
     Trace(#[serde(with = "serde_bytes")] Vec<u8>),
-    /// A line for the user.
+    /// The bytes that end the trace, which may be none.
+    End(Vec<u8>),
+    /// A message for the user.
     Notice(String),
-    /// The rule on this line of its file asks for a copy of the trace so far.
-    Snapshot(u32),
+    /// A rule asks for a copy of the trace so far, with this in its name.
+    SaveCopy(String),
 }
 
 pub fn encode(value: &impl Serialize) -> Vec<u8> {
@@ -98,5 +101,9 @@ pub fn receive<T: DeserializeOwned>(mut socket: impl Read) -> io::Result<T> {
     if socket.take(len.into()).read_to_end(&mut body)? < len as usize {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
-    postcard::from_bytes(&body).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))
+    decode(&body)
+}
+
+pub fn decode<T: DeserializeOwned>(body: &[u8]) -> io::Result<T> {
+    postcard::from_bytes(body).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))
 }

@@ -6,6 +6,7 @@ use crate::sections::calls::Calls;
 use crate::sections::gc::Gc;
 use crate::sections::heap::Heap;
 use crate::sections::plugins::Plugins;
+use crate::sections::rules::Rules;
 use crate::sections::run::Run;
 use crate::sections::samples::Samples;
 use crate::sections::threads::Threads;
@@ -18,6 +19,7 @@ pub struct Profile {
     pub symbols: Symbols,
     pub frames: Frames,
     pub run: Run,
+    pub rules: Rules,
     pub calls: Calls,
     pub heap: Heap,
     pub threads: Threads,
@@ -54,6 +56,7 @@ impl Profile {
         self.symbols.apply(event);
         self.frames.apply(event);
         self.run.apply(event);
+        self.rules.apply(event);
         self.calls.apply(event, &mut self.symbols);
         self.heap.apply(event, &mut self.symbols);
         self.threads.apply(event, &mut self.symbols, &mut self.frames, &self.heap);
@@ -65,7 +68,17 @@ impl Profile {
 
     /// In the order that reports show them.
     pub fn sections(&self) -> Vec<&dyn Section> {
-        vec![&self.calls, &self.samples, &self.heap, &self.threads, &self.plugins, &self.gc, &self.vm, &self.run]
+        vec![
+            &self.rules,
+            &self.calls,
+            &self.samples,
+            &self.heap,
+            &self.threads,
+            &self.plugins,
+            &self.gc,
+            &self.vm,
+            &self.run,
+        ]
     }
 
     /// When the trace began, since 1970. Reports count times from here.

@@ -40,6 +40,13 @@ pub fn report(view: &View, options: &TextOptions) -> String {
     page.finish(&view.warnings())
 }
 
+/// Tables of the caller's, with what their marks mean and `warnings` below them.
+pub fn tables(tables: &[Table], warnings: &[String]) -> String {
+    let mut page = TextPage::new(&TextOptions::default());
+    tables.iter().for_each(|table| page.table(table));
+    page.finish(warnings)
+}
+
 /// What the other profilers have to say first.
 const LEADING_TABLES: [&str; 8] =
     ["plugins", "samples", "allocations", "deadlocks", "blocking", "pinning", "waiting", "collectors"];

@@ -95,7 +95,9 @@ impl Rule {
         let (measure, limit) = match verb {
             "takes" => (Measure::Time, quantity(amount, TIME).ok_or("a time such as 200 ms or 1.5 s")?),
             "allocates" => (Measure::Allocation, quantity(amount, SIZE).ok_or("a size such as 5 MB or 64 KiB")?),
-            "runs" => (Measure::Calls, quantity(amount, &[("times", 1), ("time", 1)]).ok_or("a count such as 50 times")?),
+            "runs" => {
+                (Measure::Calls, quantity(amount, &[("times", 1), ("time", 1)]).ok_or("a count such as 50 times")?)
+            }
             "has" => {
                 let count = quantity(amount, &[("live objects", 1), ("live object", 1)]);
                 (Measure::LiveObjects, count.ok_or("a count such as 10,000 live objects")?)
@@ -103,7 +105,8 @@ impl Rule {
             _ => return Err(RULE),
         };
         let name = words[0].strip_suffix("()").unwrap_or(words[0]).replace('/', ".");
-        let parts = if measure == Measure::LiveObjects { Some((&*name, "<init>")) } else { name.rsplit_once(['.', '#']) };
+        let parts =
+            if measure == Measure::LiveObjects { Some((&*name, "<init>")) } else { name.rsplit_once(['.', '#']) };
         let is_name = |part: &str| !part.is_empty() && !part.contains(['(', ')', '[', '#', ',', ';']);
         let (class, method) = (parts.filter(|&(class, method)| is_name(class) && is_name(method)))
             .ok_or("a name such as Shop.checkout, or for live objects Order, with no parameters")?;

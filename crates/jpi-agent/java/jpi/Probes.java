@@ -171,5 +171,20 @@ public final class Probes {
     @Hidden
     private static native void resumeSlowly(long threadId, int token, int method);
 
+    /** With the next two, the probes of rules. */
+    @Hidden
+    public static native void ruleCount(int rule);
+
+    @Hidden
+    public static native long ruleBegin(int rule);
+
+    @Hidden
+    public static native void ruleEnd(long start, int rule);
+
+    private static void linkRules() {
+        ruleCount(-1);
+        ruleEnd(ruleBegin(-1), -1);
+    }
+
     private static native long link();
 }

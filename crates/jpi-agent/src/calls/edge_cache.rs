@@ -242,7 +242,7 @@ impl EdgeCache {
             if row.start != NONE {
                 let entry = self.entry(row.start + u32::from(column));
                 let leads_here = || self.context(entry.callee_row.load(Relaxed)) == edge.caller;
-                if entry.column.load(Relaxed) == column.into() && leads_here() {
+                if entry.column.load(Relaxed) == u32::from(column) && leads_here() {
                     entry.callee_row.store(self.row(edge.caller), Relaxed);
                 }
             }

@@ -159,6 +159,8 @@ impl Profiler<Direct> for CallProfiler {
             }
             snapshot::send(lane, Occasion::Last);
         });
+        // The trace may go on with no profiler, and then no checkpoint follows.
+        self.recording.output.send(TraceWriter::end_checkpoint);
         if self.recording.has_folded.load(Relaxed) {
             self.send_method_totals();
         }

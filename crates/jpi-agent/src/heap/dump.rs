@@ -26,13 +26,13 @@ fn root_type(link: Link) -> &'static str {
     }
 }
 
-pub fn send(jni: Jni<'_>, ledger: &mut Ledger) -> Result<()> {
+pub fn send(jni: Jni<'_>, ledger: &mut Ledger, name: Option<String>, base_ns: i64) -> Result<()> {
     static DUMPS: AtomicI64 = AtomicI64::new(0);
     let graph = Graph::walk(jni, ledger.followed.iter().map(|followed| &followed.object))?;
     // Eclipse holds the id in 16 bits.
     let heap_dump = DUMPS.fetch_add(1, Relaxed) % i64::from(i16::MAX) + 1;
-    let (name, time_ns) = (format!("dump {heap_dump}"), clock::now_ns());
-    ledger.send_events(vec![HeapDumpDef { heap_dump, time_ns, name, base_ns: 0 }]);
+    let (name, time_ns) = (name.unwrap_or_else(|| format!("dump {heap_dump}")), clock::now_ns());
+    ledger.send_events(vec![HeapDumpDef { heap_dump, time_ns, name, base_ns }]);
 
     let mut is_root = vec![false; ledger.followed.len()];
     for edges in graph.edges.chunks(EDGES_PER_BATCH) {

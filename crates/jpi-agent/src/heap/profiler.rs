@@ -17,7 +17,7 @@ use super::ledger::Ledger;
 use super::{COLLECTIONS, FOLLOWS_ALL, cells, census, dump, lanes, lines, paths};
 use crate::jvm::{self, Direct, Jni, VmEvent};
 use crate::kernel::symbols::MethodId;
-use crate::kernel::{Output, Probing, muting, probes};
+use crate::kernel::{Output, Probing, collections, muting, probes};
 use crate::say;
 
 /// What all threads share during one session.
@@ -49,12 +49,14 @@ pub fn current() -> Option<Arc<Recording>> {
 }
 
 /// A look at the whole heap, after a full collection.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub enum Inspection {
     /// Live objects by class, and paths to the sites that grow.
     Census,
     /// Roots and references too.
     Dump,
+    /// A dump under a name of the program's, with the time from which objects count as new.
+    NamedDump(String, i64),
 }
 
 impl Recording {
@@ -70,7 +72,7 @@ impl Recording {
 
     #[inline]
     pub fn needs_sweep(&self) -> bool {
-        self.swept.load(Relaxed) != COLLECTIONS.load(Relaxed)
+        self.swept.load(Relaxed) != COLLECTIONS.load(Relaxed) && !collections::are_disabled()
     }
 
     fn set_counting(&self, is_counting: bool) {
@@ -79,10 +81,10 @@ impl Recording {
         lanes::each(self).filter_map(|lane| lane.home).for_each(|home| home.disconnect());
     }
 
-    /// False if there has been no collection since the last sweep.
+    /// False if there has been no collection since the last sweep, or the program wants no object freed.
     pub fn sweep(&self, jni: Jni<'_>, ledger: &mut Ledger) -> bool {
         let collections = COLLECTIONS.load(Relaxed);
-        let is_needed = self.swept.swap(collections, Relaxed) != collections;
+        let is_needed = !collections::are_disabled() && self.swept.swap(collections, Relaxed) != collections;
         if is_needed {
             lanes::each(self).for_each(|mut lane| ledger.adopt(&mut lane));
             ledger.sweep(jni, collections);
@@ -100,17 +102,18 @@ impl Recording {
     }
 
     fn inspect(&self, jni: Jni<'_>, ledger: &mut Ledger, inspection: Inspection) {
-        let has_collected = !VM_IS_DYING.load(Relaxed) && jni.collect_garbage().is_ok();
+        let has_collected = !VM_IS_DYING.load(Relaxed) && !collections::are_disabled() && jni.collect_garbage().is_ok();
         self.sweep(jni, ledger);
         self.snapshot(ledger, has_collected);
         if !has_collected {
             return ledger.send_events(vec![Note { text: "live figures include garbage not yet collected".into() }]);
         }
         let walk = |jni: Jni<'_>| {
-            if self.options.totals_only {
-                census::send(jni, ledger)?;
-            } else if inspection == Inspection::Dump {
-                dump::send(jni, ledger)?;
+            match inspection {
+                _ if self.options.totals_only => census::send(jni, ledger)?,
+                Inspection::Census => {}
+                Inspection::Dump => dump::send(jni, ledger, None, 0)?,
+                Inspection::NamedDump(name, base_ns) => dump::send(jni, ledger, Some(name), base_ns)?,
             }
             paths::send(jni, ledger)
         };

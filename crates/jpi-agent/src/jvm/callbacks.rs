@@ -26,12 +26,38 @@ unsafe extern "system" fn Agent_OnLoad(vm: *mut JavaVM, options: *const c_char, 
         }
         // SAFETY: the string stays unchanged until this call returns, and it is copied before that.
         let line = if options.is_null() { c"" } else { unsafe { CStr::from_ptr(options) } }.to_string_lossy();
-        if let Err(error) = listen() {
+        if let Err(error) = listen().and_then(|()| set_event(Event::VmInit, true)) {
             say(format_args!("cannot start: {error}"));
             return JNI_ERR;
         }
         startup::on_load(&line);
         JNI_OK
+    })
+}
+
+/// Connects to the client whose socket `options` names. The JVM calls this for each client.
+///
+/// # Safety
+/// As for [`Agent_OnLoad`].
+#[unsafe(no_mangle)]
+unsafe extern "system" fn Agent_OnAttach(vm: *mut JavaVM, options: *const c_char, _reserved: *mut c_void) -> jint {
+    contain(JNI_ERR, || {
+        // SAFETY: the string stays unchanged until this call returns, and it is copied before that.
+        let options = if options.is_null() { c"" } else { unsafe { CStr::from_ptr(options) } }.to_string_lossy();
+        let Some(socket) = options.strip_prefix(jpi_live::protocol::SOCKET_OPTION) else {
+            say("to profile a JVM that is running, use `jpi attach PID`");
+            return JNI_ERR;
+        };
+        if VM.get().is_none() {
+            // SAFETY: the JVM passes itself.
+            let Ok(env) = (unsafe { Jvmti::from_java_vm_raw(vm) }) else { return JNI_ERR };
+            // The JVM unloads a library whose first call fails, and by then it has our callbacks.
+            crate::os::keep_library_loaded();
+            if VM.set(Vm { java: vm, tool: env.raw() }).is_err() || listen().is_err() {
+                return JNI_ERR;
+            }
+        }
+        if crate::live::connect(socket.as_ref()).is_ok() { JNI_OK } else { JNI_ERR }
     })
 }
 
@@ -51,7 +77,6 @@ fn listen() -> Result<()> {
     callbacks.ClassFileLoadHook = Some(class_file_load);
     super::events::fill(&mut callbacks);
     tool().set_event_callbacks(callbacks)?;
-    set_event(Event::VmInit, true)?;
     set_event(Event::VmDeath, true)
 }
 
@@ -92,6 +117,7 @@ unsafe extern "system" fn class_file_load(
         (Jni::new(env), Object::new(loader), name, std::slice::from_raw_parts(data, len))
     };
     contain(None, || {
+        jni.allow_for_outer_frames();
         let rewritten = kernel::on_class_file(jni, loader, name, original)?;
         let rewritten_len = jint::try_from(rewritten.len()).ok()?;
         let tool = tool();

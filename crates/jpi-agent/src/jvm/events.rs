@@ -139,7 +139,11 @@ pub(super) unsafe fn deliver_here<'a>(
 ) {
     // SAFETY: the references last until the callback returns, and no profiler can keep an event.
     if let (jni, Some(thread), Some(object)) = unsafe { (Jni::new(env), Object::new(thread), Object::new(object)) } {
-        deliver(event(Here { jni, thread }, object));
+        let event = event(Here { jni, thread }, object);
+        if matches!(event, VmEvent::ClassLoad(..) | VmEvent::ClassPrepare(..)) {
+            jni.allow_for_outer_frames();
+        }
+        deliver(event);
     }
 }
 

@@ -1,9 +1,11 @@
 //! The thin layer over JNI and JVMTI: raw pointers in, safe values out. It holds no profiling logic.
 
+mod api;
 mod async_trace;
 mod callbacks;
 mod code;
 mod collectors;
+mod control;
 mod events;
 mod frames;
 mod heap_events;
@@ -32,6 +34,7 @@ use jvmti_bindings::sys::jvmti::{jvmtiEnv, jvmtiError};
 pub use async_trace::{AsyncTracer, CpuTimer, MOST_SAMPLED_FRAMES, Occasion, Sample};
 pub use code::Code;
 pub use collectors::Collector;
+pub use control::hold_right_to_suspend;
 pub use events::{Direct, Here, Internal, VmEvent, subscribe};
 pub use frames::{MethodInfo, MethodRef, RawFrame};
 pub use heap_events::watch_vm_allocations;

@@ -73,6 +73,14 @@ impl<'local> Jni<'local> {
         Ok(references.into_iter().map(move |raw| self.local(raw)))
     }
 
+    /// For the start of a callback. Older JVMs' `-Xcheck:jni` charges it with the references of the frames below it,
+    /// which during a retransformation are as many as there are classes.
+    pub(super) fn allow_for_outer_frames(self) {
+        if java_release() < 17 {
+            let _ = self.locals(Vec::new());
+        }
+    }
+
     pub fn current_thread(self) -> Result<Object<'local>> {
         let thread = tool().get_current_thread()?;
         if thread.is_null() { Err(sys::jvmtiError::INVALID_THREAD.into()) } else { Ok(self.local(thread)) }

@@ -17,6 +17,8 @@ pub(super) fn subscribe(session: Option<&Session>) {
     // The kernel keeps this one on for itself.
     wanted.retain(|&event| event != Interest::ThreadEnd);
     let mut subscribed = SUBSCRIBED.lock();
+    // And this one, once a class has been retransformed.
+    subscribed.retain(|&event| event != Interest::ClassPrepare);
     subscribed.iter().filter(|event| !wanted.contains(event)).for_each(|&event| _ = jvm::subscribe(event, false));
     for &event in &wanted {
         if let Err(error) = jvm::subscribe(event, true) {
@@ -29,6 +31,9 @@ pub(super) fn subscribe(session: Option<&Session>) {
 /// A collection goes into the trace here, once, if any profiler wants its events: after what the profilers send at
 /// its start, and before what they send at its finish.
 pub fn on_event(event: VmEvent<'_>) {
+    if let VmEvent::ClassPrepare(here, class) = event {
+        super::loaded::on_class_prepare(here.jni, class);
+    }
     let Some(session) = current() else { return };
     let kind = event.kind();
     if let VmEvent::GcFinish { time_ns } = event

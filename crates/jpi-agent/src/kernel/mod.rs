@@ -2,10 +2,12 @@
 //! and carries the profilers' events to one trace.
 
 pub mod clock;
+pub mod collections;
 mod coverage;
 mod events;
 mod hooks;
 pub mod jdk;
+mod loaded;
 pub mod muting;
 mod output;
 pub mod probes;
@@ -72,6 +74,8 @@ pub enum SessionError {
 static CURRENT: RwLock<Option<Arc<Session>>> = RwLock::new(None);
 /// Lets one command run at a time. It holds true once the JVM is ending.
 static ENDING: Mutex<bool> = Mutex::new(false);
+/// Held while a thread of ours is in the JVM. It holds true once none may join the JVM any more.
+static JVM_HAS_ENDED: Mutex<bool> = Mutex::new(false);
 static PROGRAM_STARTED: AtomicBool = AtomicBool::new(false);
 static HAD_INTERNAL_ERROR: AtomicBool = AtomicBool::new(false);
 
@@ -98,7 +102,7 @@ pub fn start(jni: Jni<'_>, settings: Settings, sink: Box<dyn Sink>) -> Result<()
     let session = Session::open(jni, settings, sink)?;
     jvm::set_event(Event::ClassFileLoad, true)?;
     *CURRENT.write() = Some(session.clone());
-    rewrite::retransform_included(jni, &session);
+    loaded::update(jni, Some(&session));
     events::subscribe(Some(&session));
     session.profilers.iter().for_each(|profiler| profiler.start(jni));
     Ok(())
@@ -111,9 +115,9 @@ pub fn reconfigure(jni: Jni<'_>, settings: Settings) -> Result<(), SessionError>
     let _muted = muting::mute(jni);
     probes::install(jni, &settings)?;
     let session = Session::continuing(jni, settings, earlier.output.clone())?;
-    earlier.profilers.iter().for_each(|profiler| profiler.stop(jni));
+    earlier.stop(jni, session.profilers.is_empty());
     *CURRENT.write() = Some(session.clone());
-    [&earlier, &session].into_iter().for_each(|included| rewrite::retransform_included(jni, included));
+    loaded::update(jni, Some(&session));
     events::subscribe(Some(&session));
     session.profilers.iter().for_each(|profiler| profiler.start(jni));
     Ok(())
@@ -144,17 +148,51 @@ pub fn stop(jni: Jni<'_>) {
         session.close(jni);
         // A failure does no harm: the profilers ignore classes when there is no session.
         let _ = jvm::set_event(Event::ClassFileLoad, probekit_agent::is_on());
-        rewrite::retransform_included(jni, session);
+        loaded::update(jni, None);
     });
 }
 
 /// Ends the trace as the JVM ends. The probes stay in, since daemon threads may be running them.
 pub fn shut_down(jni: Jni<'_>) {
+    *JVM_HAS_ENDED.lock() = true;
     let mut ending = ENDING.lock();
     *ending = true;
     let _muted = muting::mute(jni);
     let session = CURRENT.write().take();
     session.inspect(|session| session.close(jni));
+}
+
+/// Joins a thread of the agent's own to the JVM for the length of `work`. `None` once the JVM is ending.
+pub fn in_jvm<T>(work: impl FnOnce(Jni<'_>) -> T) -> Option<T> {
+    let has_ended = JVM_HAS_ENDED.lock();
+    if *has_ended {
+        return None;
+    }
+    jvm::with_attached_thread(c"jpi", work).inspect_err(|error| say(error)).ok()
+}
+
+pub fn is_running() -> bool {
+    current().is_some()
+}
+
+/// Sends the events that wait in the profilers' buffers.
+pub fn flush() {
+    current().inspect(|session| session.flush());
+}
+
+/// Runs `job` on the writing thread, and waits until the sink has its events. `None` if there is no trace.
+pub fn with_trace<T: Send + 'static>(job: impl FnOnce(&mut TraceWriter) -> T + Send + 'static) -> Option<T> {
+    current()?.output.ask(|trace| {
+        let answer = job(trace);
+        trace.flush();
+        answer
+    })
+}
+
+/// Runs `work` while no command does.
+pub fn between_commands<T>(work: impl FnOnce() -> T) -> T {
+    let _one_at_a_time = ENDING.lock();
+    work()
 }
 
 fn command(jni: Jni<'_>, work: impl FnOnce(&Session)) {
@@ -189,7 +227,7 @@ pub fn program_has_started() -> bool {
     PROGRAM_STARTED.load(Ordering::Relaxed)
 }
 
-fn note_program_start() {
+pub fn note_program_start() {
     PROGRAM_STARTED.store(true, Ordering::Relaxed);
 }
 

@@ -2,8 +2,9 @@
 //!
 //! The queue is short and senders wait, so a slow sink slows the program but costs no memory and no events.
 
-use std::io;
+use std::io::{self, Read};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::time::Duration;
 
@@ -34,6 +35,22 @@ pub trait Sink: Send {
     }
     /// Takes the bytes that end the trace, which may be none.
     fn finish(&mut self, end: &[u8]) -> io::Result<()>;
+    /// All that it has taken, so that a live query which comes late misses nothing.
+    fn so_far(&mut self) -> io::Result<Box<dyn Read + '_>> {
+        Err(io::Error::other("no copy of it is kept"))
+    }
+    /// Whether events are to be folded from the start, so that queries never need [`Self::so_far`].
+    fn is_watched(&self) -> bool {
+        false
+    }
+    /// Shows the user a message about this trace.
+    fn tell(&mut self, text: &str) {
+        crate::say(text);
+    }
+    /// Saves the trace so far under a name with `label` in it. Returns the path, if that is on this side.
+    fn save_copy(&mut self, _label: &str) -> io::Result<Option<PathBuf>> {
+        Err(io::Error::other("the trace does not go to a file"))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

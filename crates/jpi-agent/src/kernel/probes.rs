@@ -110,3 +110,8 @@ pub fn set_column(jni: Jni<'_>, method: MethodId, column: u16) {
         let _ = jni.call_static(class.get(), jni_str!("setColumn"), &jni_sig!("(II)V"), &arguments);
     }
 }
+
+/// Has the JVM look up the rules' native methods now. That allocates, which a rule would charge to the program.
+pub fn link_rules(jni: Jni<'_>) {
+    INSTALLED.get().map(|class| jni.call_static(class.get(), jni_str!("linkRules"), &jni_sig!("()V"), &[]));
+}

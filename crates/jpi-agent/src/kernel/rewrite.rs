@@ -6,9 +6,8 @@ use tptp_protocol::trace::Skipped;
 
 use super::session::Session;
 use super::symbols::{self, ClassId};
-use super::{hooks, jdk, probes};
+use super::{hooks, jdk, loaded, probes};
 use crate::jvm::{Class, Jni, Object};
-use crate::say;
 
 /// The class with probes, if it gets any. `name` is missing when a loader defines a class without giving it.
 pub fn class(
@@ -23,6 +22,18 @@ pub fn class(
         Some(name) => dotted(name),
         None => dotted(ClassFile::parse(bytes).ok()?.name().ok()?),
     };
+    let probed = with_probes(jni, session, loader, name.clone(), bytes);
+    loaded::note(session, &name, probed.is_some());
+    probed
+}
+
+fn with_probes(
+    jni: Jni<'_>,
+    session: &Session,
+    loader: Option<Object<'_>>,
+    name: String,
+    bytes: &[u8],
+) -> Option<Vec<u8>> {
     let is_jdk = jdk::contains(jni, &name, loader);
     let filter = session.settings.filters.for_class(&name, is_jdk);
     if !is_jdk {
@@ -50,7 +61,12 @@ pub fn class(
 
 /// Ours, or JaCoCo's, which is often beside us and is no part of the program.
 fn is_an_agents(class: &str) -> bool {
-    probes::is_ours(class) || class.starts_with("org.jacoco.agent.rt.") || class == "java.lang.$JaCoCo"
+    const API: [&str; 2] =
+        ["org.eclipse.tptp.platform.jvmti.runtime.profiler.", "org.eclipse.hyades.collection.profiler."];
+    API.iter().any(|package| class.starts_with(package))
+        || probes::is_ours(class)
+        || class.starts_with("org.jacoco.agent.rt.")
+        || class == "java.lang.$JaCoCo"
 }
 
 struct Rewriter<'a> {
@@ -124,54 +140,18 @@ impl Rewriter<'_> {
     }
 }
 
-/// Passes the loaded classes that the session's filters include through the hook again: they gain their probes if
-/// the session is the current one, and lose them if not.
-pub fn retransform_included(jni: Jni<'_>, session: &Session) {
-    let outcome = jni.with_frame(16, |jni| {
-        let mut classes = jni.loaded_classes()?;
-        classes.retain(|&class| jni.with_frame(2, |jni| is_included(jni, session, class)).unwrap_or(false));
-        retransform(jni, session, &classes);
-        Ok(())
-    });
-    if let Err(error) = outcome.flatten() {
-        say(format_args!("cannot list the loaded classes: {error}"));
-    }
-}
-
-fn is_included(jni: Jni<'_>, session: &Session, class: Class<'_>) -> bool {
-    let (Ok(name), Ok(loader)) = (jni.class_name(class), jni.class_loader(class)) else { return false };
+/// Whether the session has probes for a class that is loaded. With `is_counted`, it goes into the session's coverage.
+pub fn is_wanted(jni: Jni<'_>, session: &Session, (class, name): (Class<'_>, &str), is_counted: bool) -> bool {
+    let Some(loader) = jni.class_loader(class).ok().filter(|_| !session.profilers.is_empty()) else { return false };
     // JDK 8 calls the classes of lambdas modifiable, and cannot retransform them. Their names end in a number.
     let is_anonymous = name.rsplit('.').next().is_some_and(|last| last.starts_with(|c: char| c.is_ascii_digit()));
-    let is_jdk = jdk::contains(jni, &name, loader);
-    let filter = session.settings.filters.for_class(&name, is_jdk);
+    let is_jdk = jdk::contains(jni, name, loader);
+    let filter = session.settings.filters.for_class(name, is_jdk);
     let is_included = filter.may_include_a_method();
-    if let Some(rule) = filter.rule_for_whole_class().filter(|_| !is_included && !is_jdk) {
+    if let Some(rule) = filter.rule_for_whole_class().filter(|_| is_counted && !is_included && !is_jdk) {
         session.coverage.saw_application_class();
         session.coverage.excluded(rule);
     }
-    let is_wanted = is_included && session.probes_methods() || hooks::are_wanted(session, &name, is_included);
-    is_wanted && !is_anonymous && !is_an_agents(&name) && !name.starts_with('[') && jni.is_modifiable(class)
-}
-
-/// One class that is refused fails its whole batch, so a failed batch is halved until that class stands alone.
-fn retransform(jni: Jni<'_>, session: &Session, classes: &[Class<'_>]) {
-    if classes.is_empty() {
-        return;
-    }
-    let Err(error) = jni.retransform(classes) else { return };
-    if let [class] = *classes {
-        let skipped = Skipped {
-            class: jni.class_name(class).unwrap_or_default(),
-            reason: error.in_words(),
-            ..Skipped::default()
-        };
-        session.output.send(move |trace| {
-            say(format_args!("{} is not profiled: {}", skipped.class.escape_debug(), skipped.reason));
-            trace.event(skipped);
-        });
-    } else {
-        let (first, second) = classes.split_at(classes.len() / 2);
-        retransform(jni, session, first);
-        retransform(jni, session, second);
-    }
+    let is_wanted = is_included && session.probes_methods() || hooks::are_wanted(session, name, is_included);
+    is_wanted && !is_anonymous && !is_an_agents(name) && !name.starts_with('[') && jni.is_modifiable(class)
 }

@@ -1,8 +1,8 @@
 //! One stretch of profiling with fixed settings, which gives one trace.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tptp_protocol::options::Settings;
@@ -13,14 +13,18 @@ use super::threads::Thread;
 use super::{HAD_INTERNAL_ERROR, Output, Probing, SessionError, Sink, clock};
 use crate::calls::CallProfiler;
 use crate::jvm::{self, Jni};
+use crate::rules::RuleProfiler;
 use crate::sample::SampleProfiler;
-use crate::say;
 use crate::threads::ThreadProfiler;
 use crate::vm::VmProfiler;
 
 const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
 
+static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+
 pub struct Session {
+    /// From 1.
+    pub id: u64,
     pub settings: Settings,
     pub output: Output,
     pub profilers: Vec<Box<dyn Probing>>,
@@ -37,6 +41,9 @@ impl Session {
         let command = jvm::system_property("sun.java.command").unwrap_or_else(|| "java".to_owned());
         let options: Vec<TraceOption> = Vec::new();
         output.send(move |trace| trace.begin(now, &command, &rules, options));
+        if settings.snapshot_interval.is_some() {
+            output.send(|trace| trace.has_regular_snapshots = true);
+        }
         Session::continuing(jni, settings, output)
     }
 
@@ -63,9 +70,12 @@ impl Session {
             let plugin = crate::plugins::load(options).map_err(std::io::Error::other)?;
             profilers.push(Box::new(crate::plugins::PluginProfiler::new(plugin, output.clone())));
         }
-        let coverage = Coverage::default();
+        if !settings.rules.is_empty() {
+            profilers.push(Box::new(RuleProfiler::new(&settings.rules, output.clone())));
+        }
+        let (id, coverage) = (NEXT_ID.fetch_add(1, Ordering::Relaxed), Coverage::default());
         let (is_in_collection, is_paused) = Default::default();
-        let session = Arc::new(Session { settings, output, profilers, coverage, is_in_collection, is_paused });
+        let session = Arc::new(Session { id, settings, output, profilers, coverage, is_in_collection, is_paused });
         let flushed = Arc::downgrade(&session);
         std::thread::Builder::new().name("jpi-flusher".into()).spawn(move || flush_now_and_then(&flushed))?;
         Ok(session)
@@ -94,33 +104,48 @@ impl Session {
         }
     }
 
-    pub fn close(&self, jni: Jni<'_>) {
+    pub fn flush(&self) {
+        if !self.is_paused() {
+            self.profilers.iter().for_each(|profiler| profiler.flush());
+        }
+    }
+
+    /// Has the profilers send the rest. `is_last` is false if others take over at once.
+    pub fn stop(&self, jni: Jni<'_>, is_last: bool) {
         Thread::refresh_all_names(jni);
         self.profilers.iter().for_each(|profiler| profiler.stop(jni));
-        let mut notes = Vec::new();
-        if let Some(text) =
-            self.coverage.why_nearly_empty().filter(|_| super::program_has_started() && self.probes_methods())
-        {
-            say(&text);
-            notes.push(text);
+        let should_have_probed = is_last && super::program_has_started() && self.probes_methods();
+        if let Some(text) = self.coverage.why_nearly_empty().filter(|_| should_have_probed) {
+            self.output.send(|trace| {
+                trace.tell(text.clone());
+                trace.event(Note { text });
+            });
         }
-        if HAD_INTERNAL_ERROR.load(Ordering::Relaxed) {
-            notes.push("the profiler had an internal error, so this profile may be incomplete".to_owned());
-        }
-        self.output.send_and_wait(move |trace| {
-            notes.into_iter().for_each(|text| trace.event(Note { text }));
+    }
+
+    pub fn close(&self, jni: Jni<'_>) {
+        self.stop(jni, true);
+        self.output.send_and_wait(|trace| {
+            if HAD_INTERNAL_ERROR.load(Ordering::Relaxed) {
+                let text = "the profiler had an internal error, so this profile may be incomplete".to_owned();
+                trace.event(Note { text });
+            }
             trace.end();
         });
     }
 }
 
 fn flush_now_and_then(session: &Weak<Session>) {
+    super::muting::mute_for_good();
+    let mut last_snapshot = Instant::now();
     // Sooner at first, so that a short run that is killed leaves something too.
     for divisor in [8, 8, 4, 2].into_iter().chain(std::iter::repeat(1)) {
         std::thread::sleep(FLUSH_INTERVAL / divisor);
         let Some(session) = session.upgrade() else { return };
-        if !session.is_paused.load(Ordering::Relaxed) {
-            session.profilers.iter().for_each(|profiler| profiler.flush());
+        session.flush();
+        if session.settings.snapshot_interval.is_some_and(|interval| last_snapshot.elapsed() >= interval) {
+            last_snapshot = Instant::now();
+            super::in_jvm(super::snapshot);
         }
     }
 }

@@ -1,6 +1,10 @@
 //! Encodes one trace. It defines each thread, class and method just before its first use, so a trace names only
 //! what ran, and one that starts late is complete.
 
+use std::io;
+use std::path::PathBuf;
+
+use jpi_live::{Ledger, ReaderId};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tptp_protocol::filter::Rule;
 use tptp_protocol::trace::*;
@@ -32,12 +36,23 @@ pub struct TraceWriter {
     classes: FxHashSet<ClassId>,
     /// By method id: its class, or 0 until it is defined.
     method_classes: Vec<ClassId>,
+    /// Then it needs no checkpoints, and a file only grows, so that it can be followed.
+    pub(super) has_regular_snapshots: bool,
+    /// The only threads whose calls go into the trace, if the program has chosen any.
+    pub calling_threads: Option<[i32; 2]>,
+    /// The events so far, folded, once somebody has asked for them.
+    ledger: Option<Box<Ledger>>,
+    told: FxHashSet<String>,
 }
 
 impl TraceWriter {
     pub(super) fn new(sink: Box<dyn Sink>) -> TraceWriter {
         TraceWriter {
             encoder: Encoder::new(sink.format()),
+            has_regular_snapshots: false,
+            calling_threads: None,
+            ledger: sink.is_watched().then(Box::default),
+            told: FxHashSet::default(),
             sink: Some(sink),
             buffer: Vec::new(),
             tail: None,
@@ -55,7 +70,14 @@ impl TraceWriter {
 
     #[inline]
     pub fn event(&mut self, event: impl Into<Event>) {
-        self.encoder.event(&event.into(), &mut self.buffer);
+        let event = event.into();
+        if self.calling_threads.is_some_and(|chosen| calling_thread(&event).is_some_and(|it| !chosen.contains(&it))) {
+            return;
+        }
+        if let Some(ledger) = &mut self.ledger {
+            ledger.profile.apply(&event);
+        }
+        self.encoder.event(&event, &mut self.buffer);
         if self.buffer.len() >= BUFFER_BYTES {
             self.flush();
         }
@@ -63,7 +85,7 @@ impl TraceWriter {
 
     /// Begins a checkpoint, if the sink wants one.
     pub fn begin_checkpoint(&mut self) -> Option<Checkpoint> {
-        let kind = self.sink.as_ref()?.checkpoint()?;
+        let kind = self.sink.as_ref().filter(|_| !self.has_regular_snapshots)?.checkpoint()?;
         self.tail = (kind == Checkpoint::Tail).then(|| (self.encoder.clone(), Vec::new()));
         Some(kind)
     }
@@ -91,6 +113,45 @@ impl TraceWriter {
         let definition = definition.into();
         self.tail.iter_mut().for_each(|(encoder, _)| encoder.event(&definition, &mut Vec::new()));
         self.event(definition);
+    }
+
+    /// The first call reads back what was written before it.
+    pub fn ledger(&mut self) -> io::Result<&mut Ledger> {
+        if self.ledger.is_none() {
+            self.flush();
+            let sink = self.sink.as_mut().ok_or_else(|| io::Error::other("it could not be written"))?;
+            let mut ledger = Box::<Ledger>::default();
+            read(sink.so_far()?, |event| ledger.profile.apply(&event)).map_err(io::Error::other)?;
+            self.ledger = Some(ledger);
+        }
+        Ok(self.ledger.get_or_insert_default())
+    }
+
+    pub fn forget_reader(&mut self, reader: ReaderId) {
+        self.ledger.iter_mut().for_each(|ledger| ledger.forget(reader));
+    }
+
+    /// Shows a message to whoever asked for this trace, unless they have seen it.
+    pub fn tell(&mut self, text: String) {
+        match &mut self.sink {
+            _ if self.told.contains(&text) => {}
+            Some(sink) => sink.tell(&text),
+            None => say(&text),
+        }
+        self.told.insert(text);
+    }
+
+    /// See [`Sink::save_copy`]. The user is told how it went.
+    pub fn save_copy(&mut self, label: &str) -> Option<PathBuf> {
+        self.flush();
+        let saved = self.sink.as_mut()?.save_copy(label);
+        let path = saved.map_err(|error| self.tell(format!("cannot save a snapshot: {error}"))).ok()??;
+        self.tell(format!("saved a snapshot as {}", path.display()));
+        Some(path)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.sink.is_none()
     }
 
     pub fn bytes_written(&self) -> u64 {
@@ -230,6 +291,16 @@ impl TraceWriter {
             say(format_args!("{error}; the trace stops here, and the program goes on"));
             self.sink = None;
         }
+    }
+}
+
+fn calling_thread(event: &Event) -> Option<i32> {
+    match event {
+        Event::MethodEntry(MethodEntry { thread, .. })
+        | Event::MethodExit(MethodExit { thread, .. })
+        | Event::AgMethodEntry(AgMethodEntry { thread, .. })
+        | Event::AgMethodExit(AgMethodExit { thread, .. }) => Some(*thread),
+        _ => None,
     }
 }
 

@@ -9,13 +9,12 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use ac_collector::link::{self, Event, Link, Sender};
-use parking_lot::Mutex;
 use tptp_protocol::options::{AgentLine, Requests, Server, Settings};
 
 use self::stream::{Listener, Stream};
 use crate::heap::{self, Inspection};
-use crate::jvm::{self, Jni};
-use crate::kernel::{self, muting};
+use crate::jvm::Jni;
+use crate::kernel::{self, in_jvm, muting};
 use crate::say;
 
 /// Clients send their filters just after they start monitoring. Recording waits this long for them.
@@ -24,9 +23,6 @@ const SETTLING_TIME: Duration = Duration::from_millis(100);
 const RESUME_LIMIT: Duration = Duration::from_secs(60);
 const SNAPSHOT_INTERVAL: Duration = Duration::from_secs(5);
 const MAX_PAIRS: usize = 10_000;
-
-/// Held while the link's thread is in the JVM. It holds true once no thread may join the JVM any more.
-static JVM_HAS_ENDED: Mutex<bool> = Mutex::new(false);
 
 /// Starts to look for a controller. With `server=controlled` it returns only when the program may run.
 pub fn start(line: &'static AgentLine) {
@@ -47,19 +43,6 @@ pub fn start(line: &'static AgentLine) {
         say("server=controlled: waiting for a client of `jpi controller`; server=enabled would not wait");
         let _ = released.recv();
     }
-}
-
-/// Waits for a command that is running, and lets no other start.
-pub fn on_vm_death() {
-    *JVM_HAS_ENDED.lock() = true;
-}
-
-fn in_jvm<T>(work: impl FnOnce(Jni<'_>) -> T) -> Option<T> {
-    let has_ended = JVM_HAS_ENDED.lock();
-    if *has_ended {
-        return None;
-    }
-    jvm::with_attached_thread(c"jpi", work).inspect_err(|error| say(error)).ok()
 }
 
 struct Remote {

@@ -124,6 +124,13 @@ impl Sink for Stream {
         Ok(())
     }
 
+    fn so_far(&mut self) -> io::Result<Box<dyn Read + '_>> {
+        let copy = self.copy.as_mut().ok().filter(|_| !self.is_copy_cut);
+        let copy = copy.ok_or_else(|| io::Error::other(format!("only its first {COPY_LIMIT_MIB} MiB are kept")))?;
+        copy.rewind()?;
+        Ok(Box::new(copy))
+    }
+
     fn finish(&mut self, end: &[u8]) -> io::Result<()> {
         self.listener.send(end);
         let loss = if self.listener.has_failed.load(Relaxed) || self.listener.is_deaf.load(Relaxed) {

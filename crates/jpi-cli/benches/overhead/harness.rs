@@ -77,7 +77,8 @@ impl Bench {
     pub fn new() -> Bench {
         let jpi = Jpi::new(env!("CARGO_BIN_EXE_jpi"));
         let jar = |name| system_jar(&format!("{name}.jar")).expect("a workload's library").display().to_string();
-        let jars = JARS.map(jar).join(":");
+        let api = finish(&mut jpi.command(&["api-jar"])).success().stdout;
+        let jars = format!("{}:{}", JARS.map(jar).join(":"), api.trim_end());
         let entries = ["../../workloads", "benches/overhead/java"].map(|folder| Path::new(folder).read_dir().unwrap());
         let sources: Vec<PathBuf> = entries.into_iter().flatten().map(|entry| entry.unwrap().path()).collect();
         let classes = jdk(17).compile(&sources, &["--release", "8", "-cp", &jars]);

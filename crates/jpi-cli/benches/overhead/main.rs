@@ -8,6 +8,7 @@ mod calls;
 mod extensions;
 mod harness;
 mod heap;
+mod live;
 mod threads;
 
 use harness::Bench;
@@ -28,6 +29,10 @@ const SECTIONS: &[(&str, Section)] = &[
     ("heap-each-object", heap::each_object),
     ("heap-programs", heap::real_programs),
     ("extensions", extensions::on_fib),
+    ("after-profiling", live::speed_afterwards),
+    ("attach-pause", live::attach_pause),
+    ("live-query", live::query),
+    ("cycles", live::cycles),
 ];
 
 fn main() {

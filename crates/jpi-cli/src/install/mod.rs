@@ -26,7 +26,7 @@ pub struct Install {
 
 enum Content<'a> {
     Program(&'a [u8]),
-    Text(&'a str),
+    Data(&'a [u8]),
     Link(String),
 }
 
@@ -44,8 +44,9 @@ impl Install {
             (format!("lib/{LIBRARY_NAME}"), Content::Link(format!("../{library}"))),
             (format!("lib/{OLDER_LIBRARY_NAME}"), Content::Link(format!("../{library}"))),
         ];
+        files.extend(jpi_api::JARS.map(|(name, jar)| (format!("lib/{name}"), Content::Data(jar))));
         if !home.join(CONFIG).exists() {
-            files.push((CONFIG.to_owned(), Content::Text(include_str!("serviceconfig.xml"))));
+            files.push((CONFIG.to_owned(), Content::Data(include_bytes!("serviceconfig.xml"))));
         }
         let is_ours = home.join("bin/jpi").exists() && home.join("lib").join(LIBRARY_NAME).is_symlink();
         files.push(("bin/jpi".to_owned(), Content::Program(&jpi)));
@@ -74,7 +75,7 @@ fn put(path: &Path, content: &Content, is_ours: bool) -> io::Result<()> {
     };
     let draft = match content {
         Content::Program(bytes) => write(bytes, 0o755)?,
-        Content::Text(text) => write(text.as_bytes(), 0o644)?,
+        Content::Data(bytes) => write(bytes, 0o644)?,
         Content::Link(target) => {
             tempfile::Builder::new().make_in(folder, |draft| symlink(target, draft))?.into_temp_path()
         }

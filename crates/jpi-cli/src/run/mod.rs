@@ -2,7 +2,7 @@
 
 mod child;
 mod launch;
-mod traces;
+pub mod traces;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
@@ -15,8 +15,9 @@ use jpi_report::{Profile, hottest_methods};
 use tptp_protocol::trace::Format;
 
 use self::traces::Traces;
-use crate::agent;
 use crate::profiling::{Profiling, path_value};
+use crate::push::Push;
+use crate::{agent, rules};
 
 const SUMMARY_ROWS: usize = 15;
 /// Reading more than this back would keep the user waiting.
@@ -47,6 +48,9 @@ pub struct Run {
 
     #[command(flatten)]
     profiling: Profiling,
+
+    #[command(flatten)]
+    push: Push,
 }
 
 impl Run {
@@ -62,7 +66,10 @@ impl Run {
         let format = if Format::of_path(&output) == Some(Format::Xml) { "xml" } else { "binary" };
         let traces = Traces::expect(output, is_java);
         let server = format!("server=standalone,format={format},file={}", path_value(&traces.pattern())?);
-        let mut line = self.profiling.agent_line(&server)?;
+        let mut line = self.profiling.agent_line(&(server + &self.push.agent_option()))?;
+        self.profiling.rules.as_deref().map(rules::check_file).transpose()?;
+        let watched = traces.clone();
+        let pushing = self.push.start(move || watched.written())?;
         let mut command = Command::new(program);
         if let Some(launch) = &launch {
             launch.adjust(&mut line, &mut command);
@@ -84,23 +91,19 @@ impl Run {
             }
         };
         let status = child::wait(&mut child)?;
-        if let Err(error) = self.sum_up(traces, is_java) {
+        drop(pushing);
+        let have_rules_held = self.sum_up(traces, is_java).unwrap_or_else(|error| {
             tell(&format!("jpi: {error:#}\n"));
-        }
-        Ok(child::end_likewise(status))
+            self.profiling.rules.is_none()
+        });
+        Ok(if status.success() && !have_rules_held { rules::BREACHED.into() } else { child::end_likewise(status) })
     }
 
-    fn sum_up(&self, traces: Traces, is_java: bool) -> anyhow::Result<()> {
+    fn sum_up(&self, traces: Traces, is_java: bool) -> anyhow::Result<bool> {
         let paths = traces.collect()?;
         let may_have_none = is_java || self.profiling.profilers.is_empty() && !self.profiling.extensions.has_plugins();
         anyhow::ensure!(may_have_none || !paths.is_empty(), "the command started no JVM that wrote a trace");
-        for path in paths.iter().filter(|_| !self.quiet) {
-            if path.metadata()?.len() <= LARGEST_SUMMARISED {
-                tell(&format!("\n{}", summary(path)?));
-            }
-            tell(&format!("\njpi: wrote {0}. See more with: jpi report {0}\n", path.display()));
-        }
-        Ok(())
+        sum_up(&paths, &self.profiling, self.quiet)
     }
 }
 
@@ -112,11 +115,22 @@ fn larger_stacks() -> Option<&'static str> {
     (!inherited.iter().any(may_set_size)).then_some("-Xss4m")
 }
 
+/// Tells the user what the traces hold. Returns false if there are rules, and they did not hold.
+pub fn sum_up(paths: &[PathBuf], profiling: &Profiling, is_quiet: bool) -> anyhow::Result<bool> {
+    for path in paths.iter().filter(|_| !is_quiet) {
+        if !profiling.profilers.is_empty() && path.metadata()?.len() <= LARGEST_SUMMARISED {
+            tell(&format!("\n{}", summary(path)?));
+        }
+        tell(&format!("\njpi: wrote {0}. See more with: jpi report {0}\n", path.display()));
+    }
+    if profiling.rules.is_some() { rules::have_held(paths, is_quiet) } else { Ok(true) }
+}
+
 fn summary(path: &Path) -> anyhow::Result<String> {
     Ok(hottest_methods(&crate::files::load_trace(path, Profile::new())?, SUMMARY_ROWS))
 }
 
 /// A closed stderr must not change the exit code.
-fn tell(text: &str) {
+pub fn tell(text: &str) {
     let _ = std::io::stderr().write_all(text.as_bytes());
 }

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use tptp_protocol::trace::Format;
 
+#[derive(Clone)]
 pub struct Traces {
     output: PathBuf,
     is_one_jvm: bool,
@@ -61,10 +62,14 @@ impl Traces {
         paths.into_iter().filter_map(regular).collect()
     }
 
+    /// The traces that the run has begun so far.
+    pub fn written(&self) -> Vec<PathBuf> {
+        self.present().into_iter().filter(|found| !self.earlier.contains(found)).map(|(path, _)| path).collect()
+    }
+
     /// The traces that the run wrote. If there is just one, it takes the name that was asked for.
     pub fn collect(self) -> io::Result<Vec<PathBuf>> {
-        let new = self.present().into_iter().filter(|found| !self.earlier.contains(found));
-        let mut paths: Vec<PathBuf> = new.map(|(path, _)| path).collect();
+        let mut paths = self.written();
         paths.sort();
         let may_replace = self.output.symlink_metadata().map_or(true, |present| present.is_file());
         if let [only] = &mut paths[..]

@@ -8,6 +8,7 @@ pub mod calls;
 pub mod gc;
 pub mod heap;
 pub mod plugins;
+pub mod rules;
 pub mod run;
 pub mod samples;
 pub mod threads;

@@ -19,12 +19,14 @@ Options are key=value, separated by commas. Quote the line in a shell.
 
 JPIAgent
   server=standalone|enabled|controlled|application   who drives profiling (controlled)
-  file=PATH                the trace, in standalone mode (trace.trcxml, or trace.trcbin)
+  file=PATH                the trace, unless a client takes it (trace.trcxml, or trace.trcbin)
   format=xml|binary        its format (binary for a .trcbin file, otherwise xml)
   filters=PATH             a file of `CLASS METHOD INCLUDE|EXCLUDE` lines (all but the JDK)
   include=CLASS[#METHOD]   profile this; * is a wildcard; may be repeated
   exclude=CLASS[#METHOD]   leave this out; may be repeated
   profile=PATH             a file of `KEY = value` lines
+  rules=PATH               a file of limits to check; it needs no profiler
+  snapshots=TIME           write totals this often, as in 10s, and not only at the end
   encoding=url             values are percent-encoded, so that they can hold , and ;
 CGProf
   execdetails=true|false   every entry and exit, instead of totals (false)
@@ -96,6 +98,7 @@ pub struct AgentLine {
     pub format: Option<Format>,
     pub filters_file: Option<PathBuf>,
     pub options_file: Option<PathBuf>,
+    pub rules_file: Option<PathBuf>,
     pub include: Vec<String>,
     pub exclude: Vec<String>,
     /// The profilers. The filters are still the default: whoever reads the files above completes them.
@@ -140,7 +143,7 @@ impl AgentLine {
         }
         let mut parsed = AgentLine::default();
         parsed.read_agent(&sections[0])?;
-        if sections.len() == 1 {
+        if sections.len() == 1 && parsed.server != Server::Application && parsed.rules_file.is_none() {
             return Err(OptionError::NoProfiler);
         }
         sections[1..].iter().try_for_each(|section| parsed.read_profiler(section))?;
@@ -171,11 +174,21 @@ impl AgentLine {
                 "format" => self.format = Some(pair.format()?),
                 "filters" => self.filters_file = path()?,
                 "profile" => self.options_file = path()?,
+                "rules" => self.rules_file = path()?,
+                "snapshots" => {
+                    let interval = crate::rules::parse_duration(&pair.value).filter(|it| it.as_secs() > 0);
+                    self.settings.snapshot_interval = Some(interval.ok_or_else(|| pair.bad("a time of 1s or more"))?);
+                }
                 "include" => self.include.push(text("a pattern")?),
                 "exclude" => self.exclude.push(text("a pattern")?),
                 // TPTP looked for its other libraries under `ac_home`; we are one library.
                 "ac_home" | "encoding" => {}
-                _ => return Err(section.unknown(pair, "server, file, format, filters, include, exclude and profile")),
+                _ => {
+                    return Err(section.unknown(
+                        pair,
+                        "server, file, format, filters, include, exclude, profile, rules and snapshots",
+                    ));
+                }
             }
         }
         Ok(())

@@ -48,6 +48,9 @@ pub struct Settings {
     pub vm: Option<VmOptions>,
     pub samples: Option<SampleOptions>,
     pub plugins: Vec<PluginOptions>,
+    pub rules: Vec<crate::rules::Rule>,
+    /// How often totals are written, if not only at the end.
+    pub snapshot_interval: Option<std::time::Duration>,
 }
 
 /// The options of `CGProf`.

@@ -526,6 +526,33 @@ events! {
         value: i64 = Long("value"),
     }
 
+    /// A limit of a rules file was passed. Only a rule's first few breaches are written.
+    RuleBreach = "jpiRuleBreach", EXTENSION {
+        line: i64 = Long("line"),
+        rule: String = Text("rule"),
+        /// `ns`, `bytes`, `calls` or `objects`.
+        unit: String = Text("unit"),
+        value: i64 = Long("value"),
+        time_ns: i64 = Time("time"),
+        thread: String = Text("threadName"),
+        /// The innermost frame first.
+        stack: Vec<Frame> = List("stack"),
+    }
+
+    /// What one rule saw during one session.
+    RuleResult = "jpiRuleResult", EXTENSION {
+        line: i64 = Long("line"),
+        rule: String = Text("rule"),
+        unit: String = Text("unit"),
+        /// The methods that got its probes.
+        matched: i64 = Long("matched"),
+        /// The calls that were checked, or how often objects were counted.
+        measured: i64 = Long("measured"),
+        unchecked: i64 = Long("unchecked"),
+        breaches: i64 = Long("breaches"),
+        worst: i64 = Long("worst"),
+    }
+
     /// Elements that this table does not describe. An XML trace holds them as they are, if they are well-formed.
     Fragment = "jpiFragment", EXTENSION {
         xml: String = Text("xml"),

@@ -15,6 +15,9 @@ final class Agent {
     /** Takes a request and returns a reply, both as the agent's socket carries them. */
     static native byte[] request(byte[] request);
 
+    /** While a thread is muted, what it calls and allocates stays out of the profile. */
+    static native void mute(boolean isMuted);
+
     static IllegalStateException absent(UnsatisfiedLinkError cause) {
         return new IllegalStateException(
                 "The jpi agent is not loaded. Start Java with"

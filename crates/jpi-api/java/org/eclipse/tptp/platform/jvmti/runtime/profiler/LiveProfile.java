@@ -20,7 +20,12 @@ public final class LiveProfile {
      * @return the answer
      */
     public static Answer query(Query query) {
-        return new Answer(query.write(new Wire(Wire.QUERY)).put(false).send());
+        mute();
+        try {
+            return new Answer(query.write(new Wire(Wire.QUERY)).put(false).send());
+        } finally {
+            Agent.mute(false);
+        }
     }
 
     /**
@@ -29,7 +34,20 @@ public final class LiveProfile {
      * @return what {@code jpi report --format json} would print
      */
     public static String report() {
-        return new Wire(Wire.REPORT).send().text();
+        mute();
+        try {
+            return new Wire(Wire.REPORT).send().text();
+        } finally {
+            Agent.mute(false);
+        }
+    }
+
+    private static void mute() {
+        try {
+            Agent.mute(true);
+        } catch (UnsatisfiedLinkError absent) {
+            throw Agent.absent(absent);
+        }
     }
 
     /** Makes all later queries count from now. The trace loses nothing. */

@@ -1,0 +1,113 @@
+//! Suspending and ending the JVM, and what rules measure.
+//!
+//! As in `tool.rs`, each `unsafe` call passes references whose types prove them valid.
+
+use std::ffi::c_void;
+use std::sync::OnceLock;
+
+use jni::{JValue, jni_sig, jni_str};
+use jvmti_bindings::env::Jvmti;
+use jvmti_bindings::sys::jni::{jint, jlong};
+use jvmti_bindings::sys::jvmti::{self as sys, jvmtiCapabilities, jvmtiHeapCallbacks};
+use parking_lot::Mutex;
+
+use super::tool::tool;
+use super::{Class, Global, Jni, Object, Result, java_release, vm};
+
+/// Only one agent can have this right, so it is held no longer than it is needed.
+pub fn hold_right_to_suspend(is_held: bool) -> Result<()> {
+    let mut right = jvmtiCapabilities::default();
+    right.set_can_suspend(true);
+    Ok(if is_held { tool().add_capabilities(&right) } else { tool().relinquish_capabilities(&right) }?)
+}
+
+impl Jni<'_> {
+    /// Suspends `threads`, and every virtual thread but the calling one. One that has ended is passed over.
+    pub fn suspend(self, threads: &[Object<'_>]) -> Result<()> {
+        let (raw, current): (Vec<_>, _) = (threads.iter().map(|thread| thread.raw).collect(), self.current_thread()?);
+        if java_release() >= 21 {
+            let spared = [current.raw];
+            // SAFETY: see the top of the file.
+            unsafe { tool().suspend_all_virtual_threads(if self.is_virtual(current) { &spared } else { &[] }) }?;
+        }
+        // SAFETY: see the top of the file.
+        Ok(unsafe { tool().suspend_thread_list(&raw) }.map(drop)?)
+    }
+
+    /// Resumes every thread. Those that were not suspended are passed over.
+    pub fn resume_all(self) -> Result<()> {
+        if java_release() >= 21 {
+            // SAFETY: no reference is passed.
+            unsafe { tool().resume_all_virtual_threads(&[]) }?;
+        }
+        let raw: Vec<_> = self.all_threads()?.iter().map(|thread| thread.raw).collect();
+        // SAFETY: see the top of the file.
+        Ok(unsafe { tool().resume_thread_list(&raw) }.map(drop)?)
+    }
+
+    /// Returns only if `System.exit` throws.
+    pub fn exit(self, status: i32) -> Result<()> {
+        let (class, status) = (jni_str!("java/lang/System"), [JValue::Int(status)]);
+        self.with_env(|env| env.call_static_method(class, jni_str!("exit"), jni_sig!("(I)V"), &status).map(drop))
+    }
+
+    /// Whether the class's initializer threw.
+    pub fn has_failed(self, class: Class<'_>) -> bool {
+        // SAFETY: see the top of the file.
+        unsafe { tool().get_class_status(class.0.raw) }.is_ok_and(|status| status & sys::JVMTI_CLASS_STATUS_ERROR != 0)
+    }
+
+    /// The JVM's own count of the bytes that a thread has allocated; negative if it keeps none. This runs Java code.
+    pub fn allocated_bytes(self, thread_id: i64) -> Result<i64> {
+        static THREADS: OnceLock<Global> = OnceLock::new();
+        self.with_env(|env| {
+            if THREADS.get().is_none() {
+                let factory = jni_str!("java/lang/management/ManagementFactory");
+                let signature = jni_sig!("()Ljava/lang/management/ThreadMXBean;");
+                let threads = env.call_static_method(factory, jni_str!("getThreadMXBean"), signature, &[])?.l()?;
+                // SAFETY: the call has just made this local reference.
+                let threads = unsafe { Object::new(threads.as_raw().cast()) };
+                threads.and_then(|threads| self.global(threads).ok()).map(|threads| THREADS.set(threads));
+            }
+            let Some(threads) = THREADS.get().map(|threads| threads.get().typed(env)) else { return Ok(-1) };
+            let (name, thread) = (jni_str!("getThreadAllocatedBytes"), [JValue::Long(thread_id)]);
+            env.call_method(threads, name, jni_sig!("(J)J"), &thread)?.j()
+        })
+    }
+
+    /// Counts the objects of `classes` and their subclasses, garbage included, in one walk of the heap.
+    pub fn count_instances(self, classes: &[Class<'_>]) -> Result<i64> {
+        extern "system" fn count(_: jlong, _: jlong, _: *mut jlong, _: jint, total: *mut c_void) -> jint {
+            // SAFETY: it is the `total` below, and the JVM walks on one thread while ours waits.
+            unsafe { *total.cast::<i64>() += 1 };
+            0
+        }
+        /// Tags belong to an environment, so this one keeps ours apart from the heap profiler's.
+        static ENVIRONMENT: Mutex<usize> = Mutex::new(0);
+        let mut environment = ENVIRONMENT.lock();
+        if *environment == 0 {
+            let mut tagging = jvmtiCapabilities::default();
+            tagging.set_can_tag_objects(true);
+            // SAFETY: the pointer is the JVM's.
+            let made = unsafe { Jvmti::from_java_vm_raw(vm().java) }.map_err(|_| sys::jvmtiError::NOT_AVAILABLE)?;
+            made.add_capabilities(&tagging)?;
+            *environment = made.raw().expose_provenance();
+        }
+        let mut counted = self.loaded_classes()?;
+        // SAFETY: the environment is this thread's, and both references are classes.
+        let extends =
+            |sub: &Class, of: &Class| unsafe { ((**self.env).IsAssignableFrom)(self.env, sub.0.raw, of.0.raw) };
+        counted.retain(|class| classes.iter().any(|named| extends(class, named) != 0));
+        let mut total = 0i64;
+        // SAFETY: the environment is never disposed of, null callbacks are allowed, and `total` outlives the walk.
+        unsafe {
+            let tool = Jvmti::from_raw(std::ptr::with_exposed_provenance_mut(*environment));
+            let tag_all = |tag| counted.iter().try_for_each(|class| tool.set_tag(class.0.raw, tag));
+            let callbacks = jvmtiHeapCallbacks { heap_iteration_callback: Some(count), ..std::mem::zeroed() };
+            let (filter, any_class) = (sys::JVMTI_HEAP_FILTER_CLASS_UNTAGGED, std::ptr::null_mut());
+            let walk = || tool.iterate_through_heap(filter, any_class, &callbacks, (&raw mut total).cast());
+            tag_all(1).and_then(|()| { walk }()).and(tag_all(0))?;
+        }
+        Ok(total)
+    }
+}

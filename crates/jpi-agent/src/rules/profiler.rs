@@ -1,0 +1,102 @@
+//! The rules as the kernel sees them: a profiler that hooks the methods which they name.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use jpi_instrument::{ClassFile, Patch, Snippet, text};
+use jpi_report::sections::rules::describe_gap;
+use plugin_bridge::Profiler;
+use tptp_protocol::rules::{Measure, Rule};
+use tptp_protocol::trace::Skipped;
+
+use super::check::Check;
+use super::{ACTIVE, live_objects};
+use crate::jvm::{Direct, Jni};
+use crate::kernel::{Output, Probing, jdk, probes};
+
+/// A bridge only passes its call on, which would then count twice.
+const BRIDGE: u16 = 0x0040;
+
+pub struct RuleProfiler {
+    checks: Vec<Arc<Check>>,
+    output: Output,
+}
+
+impl RuleProfiler {
+    pub fn new(rules: &[Rule], output: Output) -> RuleProfiler {
+        let checks = rules.iter().map(|rule| Arc::new(Check::new(rule.clone(), output.clone()))).collect();
+        RuleProfiler { checks, output }
+    }
+}
+
+impl Probing for RuleProfiler {
+    fn probes_methods(&self) -> bool {
+        false
+    }
+
+    fn hooks_class(&self, name: &str, _: bool, _: Option<&[u8]>) -> bool {
+        !probes::is_ours(name) && self.checks.iter().any(|check| check.rule.matches_class(name))
+    }
+
+    fn hook(&self, class: &mut ClassFile<'_>, patch: &mut Patch<'_>) -> jpi_instrument::Result<()> {
+        let (name, index) = (text(class.name()?).replace('/', "."), patch.body.method);
+        let method = text(class.pool.utf8(class.methods[index].name)?).into_owned();
+        let names_it = |check: &&Arc<Check>| check.rule.matches_method(&method) && check.rule.matches_class(&name);
+        let checks: Vec<_> = self.checks.iter().filter(names_it).collect();
+        if checks.is_empty() || class.methods[index].access & BRIDGE != 0 {
+            return Ok(());
+        }
+        if let Some(reason) = jdk::class_is_off_limits(&name).or_else(|| jdk::method_is_off_limits(class, &name, index))
+        {
+            let skipped = Skipped { class: name, method, reason: reason.to_owned(), ..Skipped::default() };
+            self.output.send(|trace| trace.event(skipped));
+            return Ok(());
+        }
+        for check in checks {
+            add_probes(class, patch, check)?;
+            check.matched.fetch_add(1, Relaxed);
+        }
+        Ok(())
+    }
+}
+
+impl Profiler<Direct> for RuleProfiler {
+    fn start(&self, jni: Jni<'_>) {
+        probes::link_rules(jni);
+        ACTIVE.write().clone_from(&self.checks);
+        for check in self.checks.iter().filter(|check| check.rule.measure == Measure::LiveObjects) {
+            live_objects::on_start(jni, check);
+        }
+    }
+
+    fn set_paused(&self, jni: Jni<'_>, paused: bool) {
+        if paused { ACTIVE.write().clear() } else { self.start(jni) }
+    }
+
+    fn stop(&self, _: Jni<'_>) {
+        ACTIVE.write().clear();
+        let results: Vec<_> = self.checks.iter().map(|check| check.result()).collect();
+        self.output.send(|trace| {
+            for result in results {
+                describe_gap(&result).into_iter().for_each(|gap| trace.tell(gap));
+                trace.event(result);
+            }
+        });
+    }
+}
+
+fn add_probes(class: &mut ClassFile<'_>, patch: &mut Patch<'_>, check: &Check) -> jpi_instrument::Result<()> {
+    let pool = &mut class.pool;
+    let push_id = Snippet::default().int(pool, check.id)?;
+    if matches!(check.rule.measure, Measure::Calls | Measure::LiveObjects) {
+        patch.on_entry(&push_id.invoke_static(pool, probes::CLASS, "ruleCount", "(I)V")?);
+        return Ok(());
+    }
+    let start = patch.add_local(b"J")?;
+    patch.on_entry(&push_id.invoke_static(pool, probes::CLASS, "ruleBegin", "(I)J")?.store(b"J", start));
+    let arguments = Snippet::default().load(b"J", start).int(pool, check.id)?;
+    let end = arguments.invoke_static(pool, probes::CLASS, "ruleEnd", "(JI)V")?;
+    patch.on_return(&end);
+    patch.on_throw(&end);
+    Ok(())
+}

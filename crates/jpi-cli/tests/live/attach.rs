@@ -1,0 +1,182 @@
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use jpi_live::Query;
+use jpi_live::protocol::Request;
+use nix::sys::signal::Signal;
+use testkit::{Jpi, finish, jdks, newest_jdk, skip};
+
+use crate::{Background, Shop, jpi, wait_until};
+
+/// Profiles `checkouts` of them, and ends with Ctrl-C.
+fn profile_some(jpi: &Jpi, shop: &mut Shop, checkouts: i64, trace: &str) {
+    let mut attached = shop.attach(jpi, &["-o", trace]);
+    shop.ask(&format!("work {checkouts}"));
+    attached.signal(Signal::SIGINT);
+    assert!(attached.wait().success() && attached.stderr().contains("wrote"), "{}", attached.stderr());
+    let report = jpi.report(&jpi.path(trace));
+    assert_eq!((report.calls("Shop.checkout"), report.calls("Shop.price")), (checkouts, 2 * checkouts));
+    assert_eq!(report.0["cut"], false);
+}
+
+/// Probes that had stayed in would count in any later session.
+fn assert_has_no_probes(jpi: &Jpi, shop: &mut Shop) {
+    let mut client = shop.client(jpi);
+    wait_until(|| client.watch("JPIAgent:include=Other;CGProf").is_ok());
+    assert_eq!([shop.ask("work 10"), shop.ask("other")], ["21", "touched"]);
+    let answer = client.query(&Query::default()).unwrap();
+    assert_eq!([answer.value(&["Other.touch()"], "calls"), answer.value(&["Shop.price(int)"], "calls")], [1, 0]);
+    client.command(&Request::Stop).unwrap();
+}
+
+#[test]
+fn a_bare_jvm_is_listed_profiled_again_and_again_and_left_clean() {
+    for jdk in jdks() {
+        let jpi = jpi();
+        let mut shop = Shop::start(&jpi, jdk, &[crate::jni_checks(jdk), "-Dpassword=secret"]);
+        let listed = finish(&mut jpi.command(&["ps"])).success().stdout;
+        let row = listed.lines().find(|row| row.starts_with(&format!("{} ", shop.pid))).unwrap();
+        assert!(row.ends_with(" Shop") && !row.contains("secret") && !row.contains("loaded"), "{row}");
+
+        shop.ask("work 5000");
+        profile_some(&jpi, &mut shop, 30_000, "first.trcbin");
+        profile_some(&jpi, &mut shop, 7, "second.trcxml");
+        shop.run(&jpi, "attach", &["--duration", "100ms", "-q"]).success();
+        assert_eq!(jpi.report(&jpi.path("jpi-1.trcbin")).calls("Shop.price"), 0);
+        assert_has_no_probes(&jpi, &mut shop);
+        shop.end();
+    }
+}
+
+#[test]
+fn the_probes_come_out_when_jpi_is_killed_or_stalls() {
+    let jpi = jpi();
+    let mut shop = Shop::start(&jpi, newest_jdk(), &[]);
+    shop.attach(&jpi, &[]).signal(Signal::SIGKILL);
+    assert_has_no_probes(&jpi, &mut shop);
+
+    let mut stalled = shop.attach(&jpi, &["--exec-details"]);
+    stalled.signal(Signal::SIGSTOP);
+    assert_eq!(shop.ask("work 100000"), "977785");
+    assert_has_no_probes(&jpi, &mut shop);
+    stalled.signal(Signal::SIGCONT);
+    let status = stalled.wait();
+    assert!(stalled.stderr().contains("ended before the trace did"), "{status}: {}", stalled.stderr());
+    shop.end();
+}
+
+#[test]
+fn a_jvm_that_ends_while_attached_leaves_a_whole_trace() {
+    let jpi = jpi();
+    let mut shop = Shop::start(&jpi, newest_jdk(), &[]);
+    let mut attached = shop.attach(&jpi, &["-o", "t.trcxml"]);
+    let busy = shop.run(&jpi, "attach", &["-o", "t.trcxml"]);
+    assert!(!busy.status.success() && busy.stderr.contains("already running"), "{busy:?}");
+    shop.ask("work 9");
+    shop.end();
+    assert!(attached.wait().success());
+    let report = jpi.report(&jpi.path("t.trcxml"));
+    assert_eq!((report.calls("Shop.checkout"), &report.0["cut"]), (9, &false.into()));
+}
+
+#[test]
+fn a_class_that_refuses_is_named_and_the_rest_are_profiled() {
+    for jdk in jdks() {
+        let jpi = jpi();
+        let mut shop = Shop::start(&jpi, jdk, &[]);
+        assert_eq!([shop.ask("break"), shop.ask("unlinkable")], ["broken", "Unlinkable"]);
+        let mut attached = shop.attach(&jpi, &["-o", "t.trcbin"]);
+        shop.ask("work 4");
+        attached.signal(Signal::SIGTERM);
+        assert!(attached.wait().success());
+        let (said, report) = (attached.stderr(), jpi.report(&jpi.path("t.trcbin")));
+        for message in ["jpi: Broken is not profiled: it failed to initialize", "jpi: Unlinkable is not profiled: "] {
+            assert_eq!(said.matches(message).count(), 1, "JDK {}: {said}", jdk.version);
+        }
+        assert!(!said.contains("the JVM answered"), "{said}");
+        assert_eq!((report.calls("Shop.checkout"), report.list("skipped").len()), (4, 2));
+        shop.end();
+    }
+}
+
+#[test]
+fn a_class_that_is_being_loaded_gains_its_probes_or_loses_them() {
+    for jdk in jdks() {
+        let jpi = jpi();
+        let mut shop = Shop::start(&jpi, jdk, &[]);
+        for (earlier, later, calls) in [(None, "Late", 5), (Some("Late"), "Other", 0)] {
+            let mut client = shop.client(&jpi);
+            earlier.inspect(|class| client.watch(&format!("JPIAgent:include={class};CGProf")).unwrap());
+            assert_eq!(shop.ask("begin-loading"), "stalled");
+            client.command(&Request::Stop).unwrap();
+            client.watch(&format!("JPIAgent:include={later};CGProf")).unwrap();
+            assert_eq!(shop.ask("finish-loading 5"), "loaded");
+            let answer = client.query(&Query::default()).unwrap();
+            assert_eq!(answer.value(&["Late.call()"], "calls"), calls, "JDK {}", jdk.version);
+            client.command(&Request::Stop).unwrap();
+        }
+        shop.end();
+    }
+}
+
+#[test]
+fn a_jvm_with_its_own_pids_and_files_is_reached() {
+    let namespaces = ["--user", "--map-root-user", "--pid", "--mount", "--fork", "--mount-proc", "--kill-child"];
+    if !Command::new("unshare").args(namespaces).arg("true").status().is_ok_and(|status| status.success()) {
+        return skip("unshare cannot make namespaces here");
+    }
+    for jdk in [&jdks()[0], newest_jdk()] {
+        let jpi = jpi();
+        // It sees neither our /tmp, where the trace goes, nor the agent's library.
+        let hide = r#"mount -t tmpfs none "$0" && mount -t tmpfs none /tmp && cd / && exec "$@""#;
+        let mut container = Command::new("unshare");
+        container.args(namespaces).args(["sh", "-c", hide]).arg(jpi.agent_path().parent().unwrap());
+        let mut shop = Shop::start_with(container.arg(jdk.tool("java")));
+        let listed = finish(&mut jpi.command(&["ps"])).success().stdout;
+        assert!(listed.lines().any(|row| row.starts_with(&format!("{} ", shop.pid)) && row.contains(" yes ")));
+        profile_some(&jpi, &mut shop, 100, "first.trcbin");
+        profile_some(&jpi, &mut shop, 5, "second.trcbin");
+        let left = std::fs::read_dir(format!("/proc/{}/root/tmp", shop.pid)).unwrap();
+        let mut left: Vec<_> = left.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        left.retain(|name| !name.starts_with("hsperfdata"));
+        assert_eq!(left, [".java_pid1"]);
+        shop.end();
+    }
+}
+
+#[test]
+fn root_reaches_another_users_jvm() {
+    if !nix::unistd::geteuid().is_root() {
+        return skip("only root can start a JVM as another user");
+    }
+    for jdk in [&jdks()[0], newest_jdk()] {
+        let jpi = jpi();
+        let classes = jpi.path("classes");
+        assert!(Command::new("cp").arg("-r").arg(&crate::FIXTURES.classes).arg(&classes).status().unwrap().success());
+        assert!(Command::new("chmod").args(["-R", "a+rX"]).arg(jpi.path("")).status().unwrap().success());
+        let mut java = Command::new("sh");
+        java.args(["-c", r#"exec "$0" -XX:-UsePerfData -cp classes Shop"#]).arg(jdk.tool("java"));
+        let mut shop = Shop::start_with(java.current_dir(jpi.path("")).uid(65534).gid(65534));
+        profile_some(&jpi, &mut shop, 12, "t.trcbin");
+        shop.end();
+    }
+}
+
+#[test]
+fn what_cannot_be_attached_to_is_left_alone_and_no_trace_is_lost() {
+    let jpi = jpi();
+    std::fs::write(jpi.path("kept.trcbin"), "earlier").unwrap();
+    let mut sleeper = Background::start(Command::new("sleep").arg("600"));
+    let mut closed = Shop::start(&jpi, newest_jdk(), &["-XX:+DisableAttachMechanism"]);
+    for (pid, cause) in
+        [(sleeper.child.id(), "is not a JVM"), (closed.pid, "DisableAttachMechanism"), (1 << 23, "no process")]
+    {
+        let refused = finish(&mut jpi.command(&["attach", &pid.to_string(), "-o", "kept.trcbin"]));
+        assert!(refused.status.code() == Some(1) && refused.stderr.contains(cause), "{refused:?}");
+    }
+    assert!(sleeper.child.try_wait().unwrap().is_none());
+    assert_eq!(closed.ask("other"), "touched");
+    assert_eq!(std::fs::read_dir(jpi.path("")).unwrap().count(), 1);
+    assert_eq!(std::fs::read_to_string(jpi.path("kept.trcbin")).unwrap(), "earlier");
+    closed.end();
+}

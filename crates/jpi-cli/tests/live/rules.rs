@@ -1,0 +1,76 @@
+use nix::sys::signal::Signal;
+use testkit::{Finished, Jdk, Jpi, finish, jdks, newest_jdk};
+
+use crate::{FIXTURES, Shop, jpi, wait_until};
+
+fn check(jpi: &Jpi, jdk: &Jdk, rules: &str, options: &[&str], arguments: &[&str]) -> Finished {
+    std::fs::write(jpi.path("limits.rules"), rules).unwrap();
+    let options = [&["--rules", "limits.rules", "-o", "t.trcbin"], options].concat();
+    finish(&mut jpi.run(
+        jdk,
+        &options,
+        &[&["-Xverify:all", "-cp", FIXTURES.class_path(), "Limits"], arguments].concat(),
+    ))
+}
+
+#[test]
+fn each_kind_of_rule_is_breached_just_past_its_limit() {
+    let rules = "\u{feff}# These are breached.\r
+        Limits.slow takes over 200 ms\r
+        Limits.big allocates over 5 MB\r
+        Database.query runs over 59 times\r
+        Order has over 499 live objects\r
+        \r
+        # These hold.\r
+        Limits.slow takes over 5 min\r
+        Limits.small allocates over 0 bytes\r
+        Database.query runs over 60 times\r
+        Order has over 1,000 live objects\r
+        Limits.absent runs over 0 times";
+    for jdk in jdks() {
+        let jpi = jpi();
+        let Finished { status, stdout, stderr } = check(&jpi, jdk, rules, &[], &[]);
+        assert_eq!((status.code(), &*stdout), (Some(3), "500\n"), "JDK {}: {stderr}", jdk.version);
+        assert!(stderr.contains("Limits.slow takes over 200 ms\n    at Limits.slow"), "{stderr}");
+        assert!(stderr.contains("line 12 matches nothing"), "{stderr}");
+        let report = jpi.report(&jpi.path("t.trcbin"));
+        let figures = |key| report.list("rules").iter().map(|rule| rule[key].as_i64().unwrap()).collect::<Vec<_>>();
+        assert_eq!(figures("breaches"), [1, 1, 1, 1, 0, 0, 0, 0, 0], "JDK {}: {stderr}", jdk.version);
+        assert_eq!(figures("worst")[1..4], [6 * 1_000_016, 60, 500], "JDK {}", jdk.version);
+        assert_eq!(report.list("breaches")[1]["stack"][0]["method"], "Limits$Database.query");
+        assert!(report.list("methods").is_empty());
+    }
+}
+
+#[test]
+fn the_exit_code_is_the_programs_unless_only_a_rule_failed() {
+    let (jpi, jdk) = (jpi(), newest_jdk());
+    let held = check(&jpi, jdk, "Database.query runs over 60 times", &["-q"], &[]);
+    assert_eq!((held.status.code(), &*held.stderr), (Some(0), ""));
+    assert_eq!(check(&jpi, jdk, "Database.query runs over 1 time", &[], &["fail"]).status.code(), Some(1));
+    let mistaken = check(&jpi, jdk, "\nDatabase.query is slow", &[], &[]);
+    assert!(mistaken.stdout.is_empty() && mistaken.stderr.contains("limits.rules: line 2: expected"), "{mistaken:?}");
+}
+
+#[test]
+fn a_snapshot_holds_the_profile_as_it_was_at_the_breach() {
+    let (jpi, rule) = (jpi(), "Database.query runs over 9 times then snapshot");
+    assert_eq!(check(&jpi, newest_jdk(), rule, &["--profiler", "cpu"], &[]).status.code(), Some(3));
+    let orders_and_bigs =
+        |trace| ["Limits$Order.<init>", "Limits.big"].map(|it| jpi.report(&jpi.path(trace)).calls(it));
+    assert_eq!([orders_and_bigs("t.rule1.trcbin"), orders_and_bigs("t.trcbin")], [[2500, 0], [2500, 1]]);
+}
+
+#[test]
+fn attach_reports_a_breach_at_once_and_on_our_side() {
+    let jpi = jpi();
+    std::fs::write(jpi.path("r"), "Shop.price runs over 5 times then snapshot").unwrap();
+    let mut shop = Shop::start(&jpi, newest_jdk(), &[]);
+    let mut attached = shop.attach(&jpi, &["--rules", "r", "-o", "t.trcxml"]);
+    shop.ask("work 3");
+    wait_until(|| attached.stderr().contains("at Shop.checkout") && attached.stderr().contains("saved a snapshot"));
+    attached.signal(Signal::SIGINT);
+    assert_eq!(attached.wait().code(), Some(3));
+    assert_eq!(jpi.report(&jpi.path("t.rule1.trcxml")).list("breaches").len(), 1);
+    shop.end();
+}
