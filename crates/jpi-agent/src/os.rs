@@ -155,3 +155,11 @@ pub fn keep_library_loaded() {
     // SAFETY: the path ends in NUL, and with `RTLD_NOLOAD` no code is loaded or run.
     path.map(|path| unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE) });
 }
+
+/// Starts writing part of a file to disk, and frees the pages of what is written already.
+pub fn release_cached(file: &std::fs::File, bytes: std::ops::Range<u64>) {
+    use std::os::fd::AsRawFd;
+    let (start, len) = (bytes.start.cast_signed(), (bytes.end - bytes.start).cast_signed());
+    // SAFETY: the descriptor is open, and the advice changes no contents.
+    unsafe { libc::posix_fadvise(file.as_raw_fd(), start, len, libc::POSIX_FADV_DONTNEED) };
+}

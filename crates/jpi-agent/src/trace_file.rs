@@ -16,6 +16,9 @@ use crate::say;
 /// A longer working file is too slow to copy. It grows anyway, so totals are then added to it.
 const LONGEST_COPIED: u64 = 8 << 20;
 
+/// A trace of gigabytes would push the program's own files out of the page cache, and fresh pages are slow to get.
+const RELEASE_EVERY: u64 = 32 << 20;
+
 pub struct TraceFile {
     path: PathBuf,
     format: Format,
@@ -73,7 +76,11 @@ impl TraceFile {
             self.working.write_all(end)?;
             return Err(error);
         }
-        self.len = Some(len + events.len() as u64);
+        let new_len = len + events.len() as u64;
+        if new_len / RELEASE_EVERY != len / RELEASE_EVERY {
+            crate::os::release_cached(&self.working, new_len.saturating_sub(8 * RELEASE_EVERY)..new_len);
+        }
+        self.len = Some(new_len);
         if matches!(self.shown, Shown::Earlier) && kernel::program_has_started() { self.show() } else { Ok(()) }
     }
 

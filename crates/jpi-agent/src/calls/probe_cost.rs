@@ -2,7 +2,8 @@
 //!
 //! An inline probe's time shows up half in its method and half in the caller. But a processor runs a probe's loads and stores
 //! beside a method's arithmetic, so a method that only computes hides its probes, once it takes longer than they do;
-//! what shows up in the caller is then the method's own time. Methods are corrected as a whole, since most single
+//! what shows up in the caller is then the method's own time. Any other method that is four times as long as its probes may
+//! hide them or not, so half is subtracted. Methods are corrected as a whole, since most single
 //! contexts have too few samples.
 
 use std::hint::black_box;
@@ -99,10 +100,12 @@ pub fn subtract(lane: &Lane, untimed_calls: &[i64], estimated: &[bool], self_ns:
     for (id, node) in corrected() {
         let account = &accounts[&node.method];
         let measured_ns = account.self_ns - account.callees_share() + account.in_callers_ns;
-        let mut overhead_ns = account.calls * probes_ns;
-        if can_hide(&symbols::method(node.method).identity) {
-            overhead_ns = (2.0 * overhead_ns - measured_ns).clamp(0.0, overhead_ns);
-        }
+        let all_ns = account.calls * probes_ns;
+        let overhead_ns = match can_hide(&symbols::method(node.method).identity) {
+            true => (2.0 * all_ns - measured_ns).clamp(0.0, all_ns),
+            false if lane.is_shared => all_ns,
+            false => (1.5 * all_ns - measured_ns / 4.0).clamp(all_ns / 2.0, all_ns),
+        };
         let scale = (measured_ns - overhead_ns.min(measured_ns * MOST_OVERHEAD)) / account.self_ns.max(1.0);
         self_ns[id] = (self_ns[id] as f64 * scale) as i64;
     }

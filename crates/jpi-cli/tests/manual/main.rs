@@ -30,10 +30,16 @@ fn every_sh_block_runs() {
         let jpi = Jpi::new(JPI);
         std::os::unix::fs::symlink(root().join("examples"), jpi.path("examples")).unwrap();
         let mut jar = Command::new(jdk.tool("jar"));
-        jar.arg("cfe").arg(jpi.path("app.jar")).args(["Primes", "-C", Fixtures::compile("../../examples").class_path(), "."]);
+        jar.arg("cfe").arg(jpi.path("app.jar")).args([
+            "Primes",
+            "-C",
+            Fixtures::compile("../../examples").class_path(),
+            ".",
+        ]);
         finish(&mut jar).success();
         let tools = [Path::new(JPI).parent().unwrap().to_owned(), jdk.home.join("bin")];
-        let search = std::env::join_paths(tools.into_iter().chain(std::env::split_paths(&std::env::var_os("PATH").unwrap())));
+        let search =
+            std::env::join_paths(tools.into_iter().chain(std::env::split_paths(&std::env::var_os("PATH").unwrap())));
         let mut shell = Command::new("bash");
         shell.args(["-euxo", "pipefail", "-c", &script]).current_dir(jpi.path(""));
         let run = finish(shell.env("PATH", search.unwrap()).env("HOME", jpi.path("")).env_remove("XDG_CACHE_HOME"));
@@ -47,8 +53,11 @@ fn every_sh_block_runs() {
 #[test]
 fn every_jpi_command_names_options_that_exist() {
     for (path, text) in pages() {
-        let commands = text.lines().flat_map(|line| line.split('`')).filter_map(|part| part.trim().strip_prefix("jpi "));
-        for words in commands.map(|command| command.split_whitespace().take_while(|&word| word != "--").collect::<Vec<_>>()) {
+        let commands =
+            text.lines().flat_map(|line| line.split('`')).filter_map(|part| part.trim().strip_prefix("jpi "));
+        for words in
+            commands.map(|command| command.split_whitespace().take_while(|&word| word != "--").collect::<Vec<_>>())
+        {
             let options: Vec<&str> = words.iter().copied().filter(|word| word.starts_with("--")).collect();
             if !options.is_empty() {
                 let help = finish(Command::new(JPI).args([words[0], "--help"])).stdout;
@@ -69,11 +78,18 @@ fn every_link_leads_to_a_file_and_a_heading() {
             assert!(linked.exists(), "{}: {target}", path.display());
             if !anchor.is_empty() {
                 let slug = |heading: &str| {
-                    let kept = heading.trim_start_matches('#').trim().replace(|c: char| !c.is_alphanumeric() && !" -".contains(c), "");
+                    let kept = heading
+                        .trim_start_matches('#')
+                        .trim()
+                        .replace(|c: char| !c.is_alphanumeric() && !" -".contains(c), "");
                     kept.to_lowercase().replace(' ', "-")
                 };
                 let page = std::fs::read_to_string(linked).unwrap();
-                assert!(page.lines().any(|line| line.starts_with('#') && slug(line) == anchor), "{}: {target}", path.display());
+                assert!(
+                    page.lines().any(|line| line.starts_with('#') && slug(line) == anchor),
+                    "{}: {target}",
+                    path.display()
+                );
             }
         }
     }
