@@ -9,7 +9,7 @@ package jpi;
  */
 public final class HeapProbes {
     private static final Unsafe UNSAFE = Unsafe.getUnsafe();
-    private static final long THREAD_ID = threadIdOffset();
+    private static final long THREAD_ID = Probes.THREAD_ID;
     private static final long CELLS = link();
 
     private static final int CELL_MASK = 0x3ffff;
@@ -46,14 +46,6 @@ public final class HeapProbes {
     private static long classWord = UNSAFE.addressSize();
 
     private HeapProbes() {}
-
-    private static long threadIdOffset() {
-        try {
-            return UNSAFE.objectFieldOffset(Thread.class.getDeclaredField("tid"));
-        } catch (NoSuchFieldException absent) {
-            throw new InternalError(absent);
-        }
-    }
 
     @ForceInline
     @Hidden

@@ -15,6 +15,7 @@ use super::stack::{Frame, Stack};
 use super::tree::{FOLD, NodeId, ROOT, Step, Tree};
 use crate::kernel::clock;
 use crate::kernel::symbols::{self, MethodId};
+use crate::kernel::thread_cells::ThreadCell;
 use crate::kernel::threads::Thread;
 
 /// Rare edges take up no room, and those of one loop enter the cache together, in the order that they run in.

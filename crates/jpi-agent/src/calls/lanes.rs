@@ -13,7 +13,7 @@ use super::profiler::Recording;
 use super::snapshot::{self, Occasion};
 use super::stack::Stack;
 use super::tree::ROOT;
-use super::{Cell, cells};
+use super::{CELLS, Cell};
 use crate::jvm::{Jni, Object};
 use crate::kernel::clock;
 use crate::kernel::threads::Thread;
@@ -94,35 +94,33 @@ impl Pool {
     }
 }
 
-/// Sets up the calling thread, and returns its cell's index.
+/// Sets up the calling thread, and returns its cell.
 #[cold]
-pub fn admit(jni: Jni<'_>, thread: Object<'_>, thread_id: i64) -> Option<u32> {
+pub fn admit(jni: Jni<'_>, thread: Object<'_>, thread_id: i64) -> Option<&'static Cell> {
     let thread = Thread::current(jni, thread, thread_id)?;
-    let Some(index) = cells::claim(thread_id) else {
+    let Some(cell) = CELLS.claim(thread_id) else {
         POOL.lock().recording.iter().for_each(|recording| recording.had_too_many_threads.store(true, Relaxed));
         return None;
     };
-    let cell = cells::get(index);
     cell.lane.store(POOL.lock().lane_for(&thread) as u32, Relaxed);
     let mut lane = lock(cell);
     let mut stack = Stack::new(thread, cell);
     stack.restart(clock::now_ns(), lane.recording.as_ref().is_some_and(|recording| recording.options.cpu_time));
     lane.set_context(cell, ROOT);
     cell.stack.store(lane.stacks.insert(stack) as u32, Relaxed);
-    Some(index)
+    Some(cell)
 }
 
 /// Sends what the calling thread has left to send, and frees its state. None of its probed frames is running.
 pub fn on_thread_end(thread: &Thread) {
-    let Some(index) = cells::find(thread.java_id) else { return };
-    let cell = cells::get(index);
+    let Some(cell) = CELLS.find(thread.java_id) else { return };
     let (lane_index, stack) = (cell.lane.load(Relaxed) as usize, cell.stack.load(Relaxed) as usize);
     let _no_checkpoint = (!thread.is_virtual).then(|| SNAPSHOTS.read());
     let mut lane = lock(cell);
     lane.abandon_frames(stack, 0);
     lane.stacks.remove(stack);
     lane.send_flow();
-    cells::release(index);
+    CELLS.release(cell);
     let is_shared = lane.is_shared;
     if !thread.is_virtual {
         snapshot::send(&mut lane, Occasion::Last);

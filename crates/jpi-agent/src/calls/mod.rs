@@ -20,7 +20,7 @@ mod unseen_exit;
 
 use std::sync::atomic::Ordering::Relaxed;
 
-pub use cells::{Cell, Suspension, address as cells_address, reserve as reserve_cells};
+pub use cells::{CELLS, Cell, Suspension};
 pub use edge_cache::Entry;
 pub use heat::Heat;
 pub use lanes::on_thread_end;
@@ -36,9 +36,9 @@ const IGNORED: i32 = i32::MIN;
 
 pub fn enter(jni: Jni<'_>, thread: Object<'_>, thread_id: i64, method: MethodId, timed: bool) -> i32 {
     let is_muted = muting::is_muted();
-    let known = cells::find(thread_id);
+    let known = CELLS.find(thread_id);
     let cell = if is_muted { None } else { known.or_else(|| lanes::admit(jni, thread, thread_id)) };
-    let Some(cell) = cell.map(cells::get) else { return ignored(thread_id, timed) };
+    let Some(cell) = cell else { return ignored(thread_id, timed) };
     let mut is_caller_confirmed = false;
     loop {
         let entered = lanes::lock(cell).enter(cell, method, timed, is_caller_confirmed);
@@ -56,12 +56,12 @@ pub fn enter(jni: Jni<'_>, thread: Object<'_>, thread_id: i64, method: MethodId,
 
 /// A token whose exit changes nothing.
 pub fn ignored(thread_id: i64, timed: bool) -> i32 {
-    let row = cells::find(thread_id).map_or(edge_cache::ROOT_ROW, |cell| cells::get(cell).row.load(Relaxed));
+    let row = CELLS.find(thread_id).map_or(edge_cache::ROOT_ROW, |cell| cell.row.load(Relaxed));
     if timed { IGNORED } else { row.cast_signed() }
 }
 
 pub fn exit(jni: Jni<'_>, thread_id: i64, token: i32) {
-    let Some(cell) = cells::find(thread_id).map(cells::get) else { return };
+    let Some(cell) = CELLS.find(thread_id) else { return };
     if token >= 0 {
         return cell.row.store(token.cast_unsigned(), Relaxed);
     }
@@ -72,7 +72,7 @@ pub fn exit(jni: Jni<'_>, thread_id: i64, token: i32) {
 }
 
 pub fn resume(thread_id: i64, token: i32, method: MethodId) {
-    let Some(cell) = cells::find(thread_id).map(cells::get).filter(|_| !muting::is_muted()) else { return };
+    let Some(cell) = CELLS.find(thread_id).filter(|_| !muting::is_muted()) else { return };
     let mut lane = lanes::lock(cell);
     if token < 0 { lane.resume_timed(cell, !token as u32) } else { lane.resume_hot(cell, token as u32, method) }
 }

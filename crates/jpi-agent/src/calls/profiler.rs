@@ -14,10 +14,10 @@ use tptp_protocol::trace::{MethodTotal, Note};
 
 use super::lane::Lane;
 use super::snapshot::{self, Occasion};
-use super::{cells, lanes, ticker};
+use super::{lanes, ticker};
 use crate::jvm::{Direct, Jni};
 use crate::kernel::symbols::{self, MethodId};
-use crate::kernel::{Checkpoint, Output, Probing, TraceWriter, clock, probes};
+use crate::kernel::{Checkpoint, Output, Probing, TraceWriter, clock, probes, thread_cells};
 
 /// What all lanes share during one session.
 pub struct Recording {
@@ -165,7 +165,8 @@ impl Profiler<Direct> for CallProfiler {
             self.send_method_totals();
         }
         if self.recording.had_too_many_threads.load(Relaxed) {
-            let text = format!("over {} threads were alive at once; the calls of the rest were dropped", cells::TOTAL);
+            let text =
+                format!("over {} threads were alive at once; the calls of the rest were dropped", thread_cells::TOTAL);
             self.recording.output.send(move |trace| trace.event(Note { text }));
         }
     }

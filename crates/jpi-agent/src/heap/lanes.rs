@@ -10,6 +10,7 @@ use super::ledger::{AccountId, Newborn, Stamp};
 use super::profiler::Recording;
 use super::sampling::Sampler;
 use super::table::Table;
+use crate::kernel::thread_cells::ThreadCell;
 
 /// What one entry of a table counts for.
 pub enum Tally {

@@ -33,6 +33,7 @@ use self::profiler::Recording;
 use self::table::Key;
 use crate::jvm::{Jni, Object, Weak};
 use crate::kernel::muting;
+use crate::kernel::thread_cells::ThreadCell;
 
 /// A lane hands its new objects to the ledger once it has so many.
 const NEWBORNS_PER_BATCH: usize = 1024;

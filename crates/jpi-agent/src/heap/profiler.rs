@@ -17,6 +17,7 @@ use super::ledger::Ledger;
 use super::{COLLECTIONS, FOLLOWS_ALL, cells, census, dump, lanes, lines, paths};
 use crate::jvm::{self, Direct, Jni, VmEvent};
 use crate::kernel::symbols::MethodId;
+use crate::kernel::thread_cells::ThreadCell;
 use crate::kernel::{Output, Probing, collections, muting, probes};
 use crate::say;
 

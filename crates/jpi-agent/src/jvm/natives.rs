@@ -39,7 +39,7 @@ fn register(jni: Jni<'_>, probes: Class<'_>) -> Result<()> {
 unsafe extern "system" fn Java_java_lang_JpiProbes_link(env: *mut JNIEnv, probes: jobject) -> jlong {
     // SAFETY: a static native method gets this thread's environment, and its class.
     let (jni, Some(probes)) = (unsafe { (Jni::new(env), Object::new(probes)) }) else { return 0 };
-    contain(0, || register(jni, Class(probes)).map_or(0, |()| calls::cells_address()))
+    contain(0, || register(jni, Class(probes)).ok().and_then(|()| calls::CELLS.reserve().ok()).unwrap_or(0))
 }
 
 unsafe extern "system" fn enter_slowly(

@@ -15,6 +15,7 @@ mod rewrite;
 mod session;
 pub mod stacks;
 pub mod symbols;
+pub mod thread_cells;
 pub mod threads;
 mod trace_writer;
 

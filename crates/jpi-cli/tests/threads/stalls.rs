@@ -51,8 +51,10 @@ fn the_call_profiler_beside_it_changes_nothing() {
 fn eclipse_shows_the_events_of_a_tptp_line() {
     let (jpi, eclipse) = (jpi(), Eclipse::find());
     for (jdk, file) in [(&jdks()[0], "t.trcxml"), (newest_jdk(), "t.trcbin")] {
-        let line =
-            format!("-agentpath:{}=JPIAgent:server=standalone,file={file};ThreadProf", jpi.agent_path().display());
+        let line = format!(
+            "-agentpath:{}=JPIAgent:server=standalone,file={file};ThreadProf:contention=true",
+            jpi.agent_path().display()
+        );
         let run = finish(jpi.java(jdk).args([&line, "-cp", JAVA.class_path(), "Stalls"])).success();
         check_known_answers(&jpi.report(&jpi.path(file)), &run.stdout, file);
         let Some(model) = eclipse.as_ref().map(|eclipse| eclipse.load(&jpi.path(file))) else { continue };
