@@ -61,8 +61,12 @@ fn is_wanted(jni: Jni<'_>, session: Option<&Session>, class: (Class<'_>, &str), 
     session.is_some_and(|it| jni.with_frame(2, |jni| rewrite::is_wanted(jni, it, class, is_counted)).unwrap_or(false))
 }
 
-/// The JVM stops the world once for each batch, and much of that time is the same for one class as for many. So all go
-/// in one.
+/// The JVM stops the world once for each batch, and much of that time is the same for one class as for many. But before
+/// JDK 13 it visits all loaded classes for each one that changes, so there a large batch would be one long pause.
+fn batch_len() -> usize {
+    if jvm::java_release() < 13 { 50 } else { usize::MAX }
+}
+
 fn pass(jni: Jni<'_>, session: Option<&Session>, is_chosen: impl Fn(Class<'_>, &str) -> bool) {
     let outcome = jni.with_frame(16, |jni| {
         let (mut classes, mut names) = (jni.loaded_classes()?, Vec::new());
@@ -77,7 +81,7 @@ fn pass(jni: Jni<'_>, session: Option<&Session>, is_chosen: impl Fn(Class<'_>, &
         change_all(|record| (record.has_probes, record.is_being_retransformed) = (false, true));
         // One of these would be refused, and each refusal costs a dozen attempts at the batch.
         let (failed, sound): (Vec<_>, Vec<_>) = classes.into_iter().partition(|&class| jni.has_failed(class));
-        failed.chunks(1).chain([&sound[..]]).for_each(|batch| retransform(jni, session, batch));
+        failed.chunks(1).chain(sound.chunks(batch_len())).for_each(|batch| retransform(jni, session, batch));
         change_all(|record| record.is_being_retransformed = false);
         Ok(())
     });
@@ -88,9 +92,6 @@ fn pass(jni: Jni<'_>, session: Option<&Session>, is_chosen: impl Fn(Class<'_>, &
 
 /// One class that is refused fails its whole batch, so a failed batch is halved until that class stands alone.
 fn retransform(jni: Jni<'_>, session: Option<&Session>, classes: &[Class<'_>]) {
-    if classes.is_empty() {
-        return;
-    }
     let Err(error) = jni.retransform(classes) else { return };
     let [class] = *classes else {
         return classes.chunks(classes.len().div_ceil(2)).for_each(|half| retransform(jni, session, half));
