@@ -54,10 +54,7 @@ impl TraceFile {
             return Err(io::Error::other("its folder does not exist"));
         }
         let mut path = path.canonicalize().unwrap_or(path);
-        // A JVM that inherited our options must not take the file of the one that is still writing it.
-        if File::open(&path).is_ok_and(|earlier| matches!(earlier.try_lock(), Err(TryLockError::WouldBlock))) {
-            path.set_extension(format!("{pid}.{}", format.extension()));
-        }
+        step_aside(&mut path, format);
         let working = tempfile::tempfile_in(folder(&path)).map_err(|error| io::Error::from(error.kind()))?;
         Ok(TraceFile { path, format, working, len: Some(0), tail: None, shown: Shown::Earlier })
     }
@@ -100,6 +97,9 @@ impl TraceFile {
             io::copy(&mut tail, copy.as_file_mut())?;
         }
         copy.write_all(self.end_bytes())?;
+        if matches!(self.shown, Shown::Earlier) {
+            step_aside(&mut self.path, self.format);
+        }
         let copy = copy.persist(&self.path)?;
         if tail.is_some() {
             self.shown = Shown::Copy(copy);
@@ -116,6 +116,13 @@ impl TraceFile {
 
     fn failure(&self, error: io::Error) -> io::Error {
         io::Error::new(error.kind(), format!("cannot write {}: {error}", self.path.display()))
+    }
+}
+
+/// A JVM that inherited our options must not take the file of one that is still writing it.
+fn step_aside(path: &mut PathBuf, format: Format) {
+    if File::open(&path).is_ok_and(|earlier| matches!(earlier.try_lock(), Err(TryLockError::WouldBlock))) {
+        path.set_extension(format!("{}.{}", std::process::id(), format.extension()));
     }
 }
 
@@ -169,5 +176,18 @@ impl Sink for TraceFile {
             _ => self.show(),
         };
         outcome.map_err(|error| self.failure(error))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_jvms_that_start_together_keep_a_file_each() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut traces = [(); 2].map(|()| TraceFile::create(&folder.path().join("t.trcxml"), Format::Xml).unwrap());
+        traces.iter_mut().for_each(|trace| trace.show().unwrap());
+        assert_eq!(folder.path().read_dir().unwrap().count(), 2);
     }
 }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use tptp_protocol::trace::{ClassCensus, HeapCensus};
 
 use super::ledger::Ledger;
-use crate::jvm::{Jni, Result, Tags};
+use crate::jvm::{self, Jni, Result, Tags};
 use crate::kernel::symbols::{self, ClassId};
 use crate::kernel::{clock, probes};
 
@@ -20,6 +20,9 @@ pub fn send(jni: Jni<'_>, ledger: &mut Ledger) -> Result<()> {
     let (tags, classes) = (Tags::new()?, jni.loaded_classes()?);
     classes.iter().zip(1..).try_for_each(|(class, tag)| tags.set(class.object(), tag))?;
     probes::each_own_array(jni, |array| _ = tags.set(array, OURS));
+    for thread in jni.all_threads()?.into_iter().filter(|&thread| jni.thread_id(thread).is_ok_and(jvm::is_own_thread)) {
+        tags.set(thread, OURS)?;
+    }
     for &class in classes.iter().filter(|&&class| jni.class_name(class).is_ok_and(|name| probes::is_ours(&name))) {
         // It has no instances to be counted by its tag.
         tags.set(class.object(), OURS)?;

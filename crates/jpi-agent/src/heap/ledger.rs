@@ -15,6 +15,7 @@ use crate::kernel::symbols;
 use crate::kernel::{Output, TraceWriter, clock};
 use crate::os;
 
+const PROFILER: &str = "heap";
 const EVENTS_PER_BATCH: usize = 2048;
 /// The accounts of ended threads are sent, and so freed, once there are this many.
 const MOST_RETIRED: usize = 50_000;
@@ -31,6 +32,18 @@ struct Account {
     unfollowed: i64,
     /// Its followed objects, and its lane.
     holders: u32,
+}
+
+impl Account {
+    fn no_news(&self) -> Allocations {
+        let Allocations { thread, site, context, .. } = self.news;
+        Allocations { thread, site, context, ..Default::default() }
+    }
+
+    fn news(&self, options: &HeapOptions) -> Option<Allocations> {
+        let sampled = self.news.sampled || options.totals_only && self.unfollowed > 0;
+        (self.news != self.no_news()).then(|| Allocations { sampled, ..self.news.clone() })
+    }
 }
 
 /// An object that is followed until it dies.
@@ -74,7 +87,7 @@ impl Newborn {
 
 pub struct Ledger {
     options: HeapOptions,
-    output: Output,
+    pub output: Output,
     pub places: Places,
     accounts: Slab<Account>,
     pub followed: Vec<Followed>,
@@ -227,15 +240,20 @@ impl Ledger {
         self.send_events(events);
     }
 
+    /// Gives checkpoints what the next snapshot would send.
+    pub fn send_provisional(&mut self) {
+        let news = self.accounts.iter().filter_map(|(_, account)| account.news(&self.options)).map(Event::from);
+        let events =
+            news.chain([HeapSnapshot { time_ns: clock::now_ns(), ..self.next_snapshot.clone() }.into()]).collect();
+        self.send(move |trace| trace.set_provisional(PROFILER, events));
+    }
+
     fn send_accounts(&mut self) {
+        self.send(|trace| trace.set_provisional(PROFILER, Vec::new()));
         let (mut accounts, mut events) = (std::mem::take(&mut self.accounts), Vec::new());
         accounts.retain(|_, account| {
-            let Allocations { thread, site, context, .. } = account.news;
-            let nothing = Allocations { thread, site, context, ..Default::default() };
-            if account.news != nothing {
-                account.news.sampled |= self.options.totals_only && account.unfollowed > 0;
-                events.push(std::mem::replace(&mut account.news, nothing));
-            }
+            events.extend(account.news(&self.options));
+            account.news = account.no_news();
             if events.len() == EVENTS_PER_BATCH {
                 self.send_events(std::mem::take(&mut events));
             }

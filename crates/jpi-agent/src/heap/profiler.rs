@@ -18,7 +18,7 @@ use super::{COLLECTIONS, FOLLOWS_ALL, cells, census, dump, lanes, lines, paths};
 use crate::jvm::{self, Direct, Jni, VmEvent};
 use crate::kernel::symbols::MethodId;
 use crate::kernel::thread_cells::ThreadCell;
-use crate::kernel::{Output, Probing, collections, muting, probes};
+use crate::kernel::{Checkpoint, Output, Probing, TraceWriter, collections, muting, probes};
 use crate::say;
 
 /// What all threads share during one session.
@@ -96,6 +96,18 @@ impl Recording {
     pub fn snapshot(&self, ledger: &mut Ledger, after_collection: bool) {
         lanes::each(self).for_each(|mut lane| ledger.take_counts(&mut lane));
         ledger.send_snapshot(after_collection);
+    }
+
+    /// Keeps a file current, in case the process is killed. Any other sink gets ever rarer snapshots.
+    fn checkpoint(&self, ledger: &mut Ledger) {
+        match ledger.output.ask(TraceWriter::wanted_checkpoint).flatten() {
+            Some(Checkpoint::Tail) => {
+                lanes::each(self).for_each(|mut lane| ledger.take_counts(&mut lane));
+                ledger.send_provisional();
+            }
+            None if !ledger.is_snapshot_due(false) => {}
+            _ => self.snapshot(ledger, false),
+        }
     }
 
     fn with_ledger(&self, work: impl FnOnce(&mut Ledger)) {
@@ -230,8 +242,8 @@ impl Profiler<Direct> for HeapProfiler {
     fn flush(&self) {
         self.0.with_ledger(|ledger| {
             lanes::each(&self.0).for_each(|mut lane| ledger.adopt(&mut lane));
-            if self.0.is_counting() && ledger.is_snapshot_due(false) {
-                self.0.snapshot(ledger, false);
+            if self.0.is_counting() {
+                self.0.checkpoint(ledger);
             }
         });
     }

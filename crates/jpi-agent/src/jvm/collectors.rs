@@ -55,6 +55,19 @@ fn latest(env: &mut Env<'_>, collector: &JObject<'_>) -> Java<(i64, (i64, i64))>
 }
 
 impl Jni<'_> {
+    /// The bytes that the heap has left. Asking allocates nothing.
+    pub fn heap_room(self) -> Result<i64> {
+        self.with_env(|env| {
+            env.with_local_frame(8, |env| {
+                let (class, signature) =
+                    (env.find_class(jni_str!("java/lang/Runtime"))?, jni_sig!("()Ljava/lang/Runtime;"));
+                let runtime = env.call_static_method(&class, jni_str!("getRuntime"), signature, &[])?.l()?;
+                let mut bytes = |getter: &JNIStr| env.call_method(&runtime, getter, jni_sig!("()J"), &[])?.j();
+                Ok(bytes(jni_str!("maxMemory"))? - bytes(jni_str!("totalMemory"))? + bytes(jni_str!("freeMemory"))?)
+            })
+        })
+    }
+
     /// Always in the same order. One that has collected since `earlier` comes with its latest collection.
     pub fn collectors(self, earlier: &[Collector]) -> Result<Vec<Collector>> {
         self.with_env(|env| {

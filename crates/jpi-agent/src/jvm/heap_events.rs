@@ -16,13 +16,12 @@ use crate::heap::{self, Allocation};
 /// The address of an environment of the heap profiler's own, so that its events are not another profiler's concern.
 static WATCHER: OnceLock<usize> = OnceLock::new();
 /// The functions that ours stand before.
-pub(super) static JNI_FUNCTIONS: OnceLock<Functions> = OnceLock::new();
+static JNI_FUNCTIONS: OnceLock<Functions> = OnceLock::new();
 
 /// The start of JNI's table, which all releases have.
 macro_rules! functions {
-    (kept: $($kept:ident($kept_type:ty) -> $result:ty),*; counted: $($name:ident($($argument:ident: $type:ty),*) $is_string:literal),*) => {
-        pub(super) struct Functions {
-            $(pub $kept: unsafe extern "system" fn(*mut JNIEnv, $kept_type) -> $result,)*
+    ($($name:ident($($argument:ident: $type:ty),*) $is_string:literal),*) => {
+        struct Functions {
             $($name: unsafe extern "system" fn(*mut JNIEnv, $($type),*) -> jobject,)*
         }
 
@@ -30,7 +29,7 @@ macro_rules! functions {
         /// `table` must be a writable copy of this JVM's table.
         unsafe fn stand_before(table: *mut JNINativeInterface_) {
             // SAFETY: only slots that every release has are touched, and through the pointer alone.
-            JNI_FUNCTIONS.get_or_init(|| unsafe { Functions { $($kept: (*table).$kept,)* $($name: (*table).$name,)* } });
+            JNI_FUNCTIONS.get_or_init(|| unsafe { Functions { $($name: (*table).$name,)* } });
             $({
                 unsafe extern "system" fn $name(env: *mut JNIEnv, $($argument: $type),*) -> jobject {
                     // SAFETY: the caller's arguments go to the function that it meant.
@@ -47,8 +46,7 @@ macro_rules! functions {
 }
 
 functions! {
-    kept: NewWeakGlobalRef(jobject) -> jobject, DeleteWeakGlobalRef(jobject) -> ();
-    counted: AllocObject(class: jobject) false,
+    AllocObject(class: jobject) false,
     NewString(text: *const u16, length: jint) true,
     NewStringUTF(text: *const c_char) true,
     NewObjectArray(length: jint, class: jobject, element: jobject) false,

@@ -10,8 +10,8 @@ use jni::objects::{JObject, JObjectArray};
 use jni::{jni_sig, jni_str};
 use jvmti_bindings::sys::jni::{jmethodID, jobject};
 
-use super::heap_events::JNI_FUNCTIONS;
 use super::heap_events::watcher;
+use super::jni_references::unwatched_weak;
 use super::tool::tool;
 use super::{Class, Global, Jni, Object, Result};
 
@@ -31,9 +31,7 @@ impl Weak {
     #[inline]
     pub fn delete(self, jni: Jni<'_>) {
         // SAFETY: see the top of the file; nothing else has the reference.
-        unsafe {
-            JNI_FUNCTIONS.get().map_or((**jni.env).DeleteWeakGlobalRef, |it| it.DeleteWeakGlobalRef)(jni.env, self.0)
-        }
+        unsafe { unwatched_weak(jni.env).1(jni.env, self.0) }
     }
 }
 
@@ -66,9 +64,7 @@ impl<'local> Jni<'local> {
     #[inline]
     pub fn weak(self, object: Object<'_>) -> Option<Weak> {
         // SAFETY: see the top of the file.
-        let weak = unsafe {
-            JNI_FUNCTIONS.get().map_or((**self.env).NewWeakGlobalRef, |it| it.NewWeakGlobalRef)(self.env, object.raw)
-        };
+        let weak = unsafe { unwatched_weak(self.env).0(self.env, object.raw) };
         if weak.is_null() {
             // SAFETY: as above. The error is ours, and not for the program to see.
             unsafe { ((**self.env).ExceptionClear)(self.env) };

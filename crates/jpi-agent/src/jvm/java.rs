@@ -94,6 +94,26 @@ impl<'local> Jni<'local> {
         }
     }
 
+    /// The `jni` crate looks a class up at its first use, which takes a string. With the heap full, it would look up
+    /// `OutOfMemoryError` to handle the failure to look up `OutOfMemoryError`, until the stack overflows.
+    pub fn prepare_for_full_heap(self) -> Result<()> {
+        use jni::exceptions::*;
+        use jni::objects::{JObjectArray, JString, JThrowable};
+        fn look_up<T: jni::refs::Reference>(env: &Env<'_>) -> jni::errors::Result<()> {
+            T::lookup_class(env, &Default::default()).map(drop)
+        }
+        self.with_env(|env| {
+            look_up::<JOutOfMemoryError>(env)?;
+            look_up::<JThrowable>(env)?;
+            look_up::<JClassNotFoundException>(env)?;
+            look_up::<JExceptionInInitializerError>(env)?;
+            look_up::<JLinkageError>(env)?;
+            look_up::<JSecurityException>(env)?;
+            look_up::<JString>(env)?;
+            look_up::<JObjectArray>(env)
+        })
+    }
+
     pub fn global(self, object: Object<'_>) -> Result<Global> {
         self.with_env(|env| Ok(Global(env.new_global_ref(object.typed(env))?.into_raw().cast())))
     }

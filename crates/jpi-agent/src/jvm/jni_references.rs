@@ -14,6 +14,17 @@ type Delete = unsafe extern "system" fn(*mut JNIEnv, jobject);
 /// For strong references, and then for weak ones.
 static ORIGINALS: OnceLock<[(New, Delete); 2]> = OnceLock::new();
 
+/// The functions for the agent's own weak references, which are not the program's to be charged with.
+///
+/// # Safety
+/// `env` must be this thread's.
+#[inline]
+pub(super) unsafe fn unwatched_weak(env: *mut JNIEnv) -> (New, Delete) {
+    // SAFETY: the caller says so. Ours are in the table only once the originals are known.
+    let current = unsafe { ((**env).NewWeakGlobalRef, (**env).DeleteWeakGlobalRef) };
+    ORIGINALS.get().map_or(current, |[_, weak]| *weak)
+}
+
 pub(super) fn intercept(enabled: bool) -> Result<()> {
     let tool = tool();
     let copy = tool.get_jni_function_table()?;

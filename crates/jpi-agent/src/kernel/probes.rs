@@ -41,6 +41,7 @@ static PLUGIN_INSTALLED: OnceLock<Global> = OnceLock::new();
 /// Defines the classes that these settings need and that are not there yet.
 pub(super) fn install(jni: Jni<'_>, settings: &Settings) -> Result<(), SessionError> {
     if INSTALLED.get().is_none() {
+        jni.prepare_for_full_heap()?;
         crate::calls::CELLS.reserve()?;
         let class = define(jni, CLASS_NAME, include_bytes!(concat!(env!("OUT_DIR"), "/jpi/Probes.class")))?;
         INSTALLED.get_or_init(|| class);

@@ -93,6 +93,7 @@ impl Session {
         if !self.is_paused.load(Ordering::Relaxed) {
             Thread::refresh_all_names(jni);
             self.profilers.iter().for_each(|profiler| profiler.snapshot(jni));
+            self.publish();
             self.output.send_and_wait(|_| ());
         }
     }
@@ -100,6 +101,7 @@ impl Session {
     pub fn set_paused(&self, jni: Jni<'_>, paused: bool) {
         if self.is_paused.swap(paused, Ordering::Relaxed) != paused {
             self.profilers.iter().for_each(|profiler| profiler.set_paused(jni, paused));
+            self.publish();
             self.output.send_and_wait(|_| ());
         }
     }
@@ -107,6 +109,14 @@ impl Session {
     pub fn flush(&self) {
         if !self.is_paused() {
             self.profilers.iter().for_each(|profiler| profiler.flush());
+            self.publish();
+        }
+    }
+
+    /// Brings a file up to date, unless the call profiler does that with its totals.
+    fn publish(&self) {
+        if self.settings.calls.as_ref().is_none_or(|calls| calls.exec_details) {
+            self.output.send(super::TraceWriter::checkpoint);
         }
     }
 

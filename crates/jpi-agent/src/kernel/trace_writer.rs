@@ -23,6 +23,8 @@ pub struct TraceWriter {
     buffer: Vec<u8>,
     /// The encoder and the buffer of a checkpoint's tail, while one is being written.
     tail: Option<(Encoder, Vec<u8>)>,
+    /// By profiler: what its next snapshot would add. Each tail ends with these.
+    provisional: FxHashMap<&'static str, Vec<Event>>,
     bytes_written: u64,
     has_ended: bool,
     start_ns: i64,
@@ -56,6 +58,7 @@ impl TraceWriter {
             sink: Some(sink),
             buffer: Vec::new(),
             tail: None,
+            provisional: FxHashMap::default(),
             bytes_written: 0,
             has_ended: false,
             start_ns: 0,
@@ -83,9 +86,26 @@ impl TraceWriter {
         }
     }
 
+    pub fn wanted_checkpoint(&mut self) -> Option<Checkpoint> {
+        self.sink.as_ref().filter(|_| !self.has_regular_snapshots)?.checkpoint()
+    }
+
+    /// Replaces a profiler's share of the tails to come. It must take that back before it sends the figures for good.
+    pub fn set_provisional(&mut self, profiler: &'static str, events: Vec<Event>) {
+        self.provisional.insert(profiler, events);
+    }
+
+    /// A whole checkpoint, for a trace with no call totals.
+    pub(super) fn checkpoint(&mut self) {
+        if self.provisional.values().any(|events| !events.is_empty()) {
+            self.begin_checkpoint();
+        }
+        self.end_checkpoint();
+    }
+
     /// Begins a checkpoint, if the sink wants one.
     pub fn begin_checkpoint(&mut self) -> Option<Checkpoint> {
-        let kind = self.sink.as_ref().filter(|_| !self.has_regular_snapshots)?.checkpoint()?;
+        let kind = self.wanted_checkpoint()?;
         self.tail = (kind == Checkpoint::Tail).then(|| (self.encoder.clone(), Vec::new()));
         Some(kind)
     }
@@ -101,6 +121,9 @@ impl TraceWriter {
     }
 
     pub fn end_checkpoint(&mut self) {
+        let provisional = std::mem::take(&mut self.provisional);
+        provisional.values().flatten().for_each(|event| self.tail_event(event.clone()));
+        self.provisional = provisional;
         self.flush();
         if let Some((_, events)) = self.tail.take() {
             self.use_sink(|sink| sink.write_tail(&events));

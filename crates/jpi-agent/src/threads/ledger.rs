@@ -5,15 +5,16 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
-use tptp_protocol::trace::{StallKind, Stalls};
+use tptp_protocol::trace::{Event, StallKind, Stalls};
 
 use super::journal::{Entry, Journal};
 use super::subjects::Subject;
 use crate::jvm::Held;
 use crate::kernel::stacks::{StackId, Stacks};
 use crate::kernel::threads::Thread;
-use crate::kernel::{Output, clock};
+use crate::kernel::{Checkpoint, Output, TraceWriter, clock};
 
+const PROFILER: &str = "threads";
 const SHARDS: usize = 32;
 /// Past this many, a shard's totals are sent at once.
 const MOST_TOTALS: usize = 4096;
@@ -38,6 +39,29 @@ struct Totals {
     max_ns: i64,
 }
 
+impl Totals {
+    fn add_to(self, totals: &mut FxHashMap<Cause, Totals>, mut cause: Cause) {
+        if cause.subject.number > MOST_NUMBERED {
+            cause.subject.number = 0;
+        }
+        let sum = totals.entry(cause).or_default();
+        *sum = Totals { count: sum.count + self.count, ns: sum.ns + self.ns, max_ns: sum.max_ns.max(self.max_ns) };
+    }
+}
+
+/// Defines what the events name.
+fn events(trace: &mut TraceWriter, stacks: &Stacks, totals: FxHashMap<Cause, Totals>) -> Vec<Event> {
+    let event = |(Cause { thread, owner, kind, subject, stack, is_pinned }, Totals { count, ns, max_ns })| {
+        if [thread, owner].contains(&Thread::all_virtual().id) {
+            trace.thread(&Thread::all_virtual());
+        }
+        let (kind, class, monitor) = (kind.name().to_owned(), subject.class_name().to_owned(), subject.number);
+        let stack = stacks.define(trace, stack);
+        Stalls { thread, kind, class, monitor, owner, stack, is_pinned, count, ns, max_ns }.into()
+    };
+    totals.into_iter().map(event).collect()
+}
+
 /// What the watcher needs to ask the JVM about a stall.
 pub struct Watched {
     pub thread: Held,
@@ -56,6 +80,15 @@ pub struct Stall {
     pub thread: Option<Arc<Thread>>,
     pub watched: Option<Arc<Watched>>,
     pub progress: Progress,
+}
+
+impl Stall {
+    /// What the totals lack of it.
+    fn uncharged(&self, now_ns: i64) -> Totals {
+        let earlier_ns = self.progress.charged_ns;
+        let max_ns = (now_ns - self.start_ns).max(earlier_ns.unwrap_or(0));
+        Totals { count: earlier_ns.is_none().into(), ns: max_ns - earlier_ns.unwrap_or(0), max_ns }
+    }
 }
 
 /// How much of a stall the trace has.
@@ -160,24 +193,19 @@ impl Ledger {
 
     /// Adds what is new of a stall to the totals.
     fn charge(&self, totals: &mut FxHashMap<Cause, Totals>, stall: &mut Stall, now_ns: i64) {
-        let max_ns = (now_ns - stall.start_ns).max(stall.progress.charged_ns.unwrap_or(0));
-        if max_ns >= self.shortest_event_ns {
+        let new = stall.uncharged(now_ns);
+        if new.max_ns >= self.shortest_event_ns {
             self.write_begin(stall);
         }
-        let earlier_ns = stall.progress.charged_ns.replace(max_ns);
-        let new = Totals { count: earlier_ns.is_none().into(), ns: max_ns - earlier_ns.unwrap_or(0), max_ns };
+        stall.progress.charged_ns = Some(new.max_ns);
         self.add(totals, stall.cause, new);
     }
 
-    fn add(&self, totals: &mut FxHashMap<Cause, Totals>, mut cause: Cause, new: Totals) {
+    fn add(&self, totals: &mut FxHashMap<Cause, Totals>, cause: Cause, new: Totals) {
         if self.is_paused() {
             return;
         }
-        if cause.subject.number > MOST_NUMBERED {
-            cause.subject.number = 0;
-        }
-        let sum = totals.entry(cause).or_default();
-        *sum = Totals { count: sum.count + new.count, ns: sum.ns + new.ns, max_ns: sum.max_ns.max(new.max_ns) };
+        new.add_to(totals, cause);
         if totals.len() >= MOST_TOTALS {
             self.send(totals);
         }
@@ -191,19 +219,31 @@ impl Ledger {
         self.journal.flush();
         let (totals, stacks) = (std::mem::take(totals), self.stacks.clone());
         self.output.send(move |trace| {
-            for (Cause { thread, owner, kind, subject, stack, is_pinned }, Totals { count, ns, max_ns }) in totals {
-                if [thread, owner].contains(&Thread::all_virtual().id) {
-                    trace.thread(&Thread::all_virtual());
-                }
-                let (kind, class, monitor) = (kind.name().to_owned(), subject.class_name().to_owned(), subject.number);
-                let stack = stacks.define(trace, stack);
-                trace.event(Stalls { thread, kind, class, monitor, owner, stack, is_pinned, count, ns, max_ns });
-            }
+            trace.set_provisional(PROFILER, Vec::new());
+            events(trace, &stacks, totals).into_iter().for_each(|event| trace.event(event));
         });
     }
 
+    /// Keeps a file current, with the stalls that go on: a program that hangs is often killed.
+    pub fn checkpoint(&self) {
+        match self.output.ask(TraceWriter::wanted_checkpoint).flatten() {
+            None => self.flush(),
+            Some(Checkpoint::Snapshot) => self.snapshot(),
+            Some(Checkpoint::Tail) => {
+                let (mut open, now_ns, stacks) = (FxHashMap::default(), clock::now_ns(), self.stacks.clone());
+                self.flush();
+                self.each_stall(|_, stall| stall.uncharged(now_ns).add_to(&mut open, stall.cause));
+                self.journal.flush();
+                self.output.send(move |trace| {
+                    let events = events(trace, &stacks, open);
+                    trace.set_provisional(PROFILER, events);
+                });
+            }
+        }
+    }
+
     /// Sends the totals of the stalls that have ended.
-    pub fn flush(&self) {
+    fn flush(&self) {
         self.shards.iter().for_each(|shard| self.send(&mut shard.lock().totals));
         self.journal.flush();
     }

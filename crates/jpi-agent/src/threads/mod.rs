@@ -102,7 +102,7 @@ impl Profiler<Direct> for ThreadProfiler {
     }
 
     fn flush(&self) {
-        self.0.ledger.flush();
+        self.0.ledger.checkpoint();
     }
 
     fn set_paused(&self, _: Jni<'_>, paused: bool) {

@@ -11,7 +11,7 @@ use super::ledger::{Cause, Stall, Watched};
 use super::recorder::{Recorder, trace_id};
 use crate::jvm::{Jni, ThreadState};
 use crate::kernel::threads::Thread;
-use crate::kernel::{clock, symbols};
+use crate::kernel::{self, clock, symbols};
 use crate::say;
 
 const LONG_NS: i64 = 50_000_000;
@@ -148,7 +148,7 @@ fn report(jni: Jni<'_>, recorder: &Recorder, cycle: &[&Long]) {
     // A program that hangs is often killed.
     recorder.ledger.snapshot();
     let time_ns = clock::now_ns();
-    recorder.output.send_and_wait(move |trace| {
+    recorder.output.send(move |trace| {
         for (position, ((thread, cause), (holder, _))) in links.iter().zip(links.iter().cycle().skip(1)).enumerate() {
             let (thread, holder, stack) =
                 (trace.thread(thread), trace.thread(holder), stacks.define(trace, cause.stack));
@@ -156,5 +156,7 @@ fn report(jni: Jni<'_>, recorder: &Recorder, cycle: &[&Long]) {
             trace.event(DeadlockLink { time_ns, position: position as i64, thread, class, monitor, holder, stack });
         }
     });
+    kernel::flush();
+    recorder.output.send_and_wait(|_| ());
     say(text);
 }

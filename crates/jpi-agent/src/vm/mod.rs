@@ -6,8 +6,8 @@ mod perf_map;
 mod references;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -25,14 +25,25 @@ use crate::say;
 /// Looking for unloaded classes takes time for each class, so it is not done after every collection.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
+/// Bounds for the rest after a question to the JVM that a collection overlapped.
+const SHORTEST_REST: Duration = Duration::from_millis(20);
+const LONGEST_REST: Duration = Duration::from_secs(30);
+/// The heap's last bytes are the program's.
+const LEAST_ROOM: i64 = 512 << 10;
+const SNAPSHOT_PATIENCE: Duration = Duration::from_secs(3);
+
+/// `None` after a collection. A snapshot sends a channel, and waits for it to be dropped.
+type Cue = Option<Sender<()>>;
+
 pub struct VmProfiler(Arc<Recorder>);
 
 struct Recorder {
     output: Output,
     is_paused: AtomicBool,
     is_stopped: AtomicBool,
-    collected: SyncSender<()>,
-    after_collections: Mutex<Option<Receiver<()>>>,
+    pauses: AtomicU64,
+    collected: Sender<Cue>,
+    after_collections: Mutex<Option<Receiver<Cue>>>,
     collectors: Mutex<Vec<Collector>>,
     classes: Classes,
     code: CodeCache,
@@ -41,10 +52,11 @@ struct Recorder {
 
 impl VmProfiler {
     pub fn new(options: &VmOptions, output: Output) -> Result<VmProfiler, SessionError> {
-        let (collected, after_collections) = mpsc::sync_channel(1);
+        let (collected, after_collections) = mpsc::channel();
         Ok(VmProfiler(Arc::new(Recorder {
             is_paused: false.into(),
             is_stopped: false.into(),
+            pauses: 0.into(),
             collected,
             after_collections: Some(after_collections).into(),
             collectors: Mutex::default(),
@@ -78,20 +90,39 @@ impl Recorder {
         *earlier = now;
     }
 
-    fn follow_collections(&self, jni: Jni<'_>, collections: &Receiver<()>) {
+    /// Asking the JVM allocates, so only this thread does: with the heap full, that can block it for good.
+    fn follow_collections(&self, jni: Jni<'_>, cues: &Receiver<Cue>) {
         let (mut swept, mut needs_sweep) = (Instant::now(), false);
+        let (mut asked, mut rest) = (Instant::now(), Duration::ZERO);
         while !self.is_stopped.load(Relaxed) {
-            let has_collected = collections.recv_timeout(SWEEP_INTERVAL).is_ok();
+            let cues: Vec<Cue> = cues.recv_timeout(SWEEP_INTERVAL).into_iter().chain(cues.try_iter()).collect();
+            let is_wanted = cues.iter().any(Option::is_some);
+            let has_collected = cues.iter().any(Option::is_none);
             // A concurrent collection ends some time after its last pause.
-            if has_collected || needs_sweep {
-                self.send_collections(jni);
+            if is_wanted || (has_collected || needs_sweep) && asked.elapsed() >= rest {
+                let pauses = self.pauses.load(Relaxed);
+                if jni.heap_room().is_ok_and(|bytes| bytes >= LEAST_ROOM) {
+                    self.send_collections(jni);
+                } else if is_wanted {
+                    self.note_full_heap();
+                }
+                // The room may be of no use. Then asking causes the next collection, and so would never end.
+                let is_cause = self.pauses.load(Relaxed) != pauses;
+                rest = if is_cause { (rest * 8).clamp(SHORTEST_REST, LONGEST_REST) } else { Duration::ZERO };
+                asked = Instant::now();
             }
+            drop(cues);
             needs_sweep |= has_collected;
             if needs_sweep && swept.elapsed() >= SWEEP_INTERVAL {
                 self.classes.sweep(jni, self.is_recording());
                 (swept, needs_sweep) = (Instant::now(), has_collected);
             }
         }
+    }
+
+    fn note_full_heap(&self) {
+        let text = "the heap was too full to ask what the last collections freed".to_owned();
+        self.output.send(|trace| trace.event(Note { text }));
     }
 
     fn replay_code(&self, jni: Jni<'_>) {
@@ -116,7 +147,10 @@ impl Profiler<Direct> for VmProfiler {
     fn on_event(&self, event: VmEvent<'_>) {
         let (recorder, is_recording) = (&self.0, self.0.is_recording());
         match event {
-            VmEvent::GcFinish { .. } => _ = recorder.collected.try_send(()),
+            VmEvent::GcFinish { .. } => {
+                recorder.pauses.fetch_add(1, Relaxed);
+                let _ = recorder.collected.send(None);
+            }
             VmEvent::ClassLoad(here, class) => recorder.classes.on_load(here.jni, class, is_recording),
             VmEvent::Internal(Internal::CodeLoad(jni, code)) if is_recording => recorder.code.on_load(jni, code),
             VmEvent::Internal(Internal::CodeUnload { address }) => recorder.code.on_unload(address),
@@ -130,6 +164,8 @@ impl Profiler<Direct> for VmProfiler {
     }
 
     fn start(&self, jni: Jni<'_>) {
+        // The first time, it has to load a class.
+        let _ = jni.heap_room();
         match jni.collectors(&[]) {
             Ok(collectors) => *self.0.collectors.lock() = collectors,
             Err(_) => {
@@ -141,12 +177,16 @@ impl Profiler<Direct> for VmProfiler {
         self.0.replay_code(jni);
         let (recorder, Some(collections)) = (self.0.clone(), self.0.after_collections.lock().take()) else { return };
         if let Err(error) = jni.spawn("jpi-vm", move |jni| recorder.follow_collections(jni, &collections)) {
-            say(format_args!("collections will be measured at snapshots only: {error}"));
+            say(format_args!("the bytes that collections free will not be measured: {error}"));
         }
     }
 
     fn snapshot(&self, jni: Jni<'_>) {
-        self.0.send_collections(jni);
+        let (asking, answered) = mpsc::channel();
+        drop(self.0.collected.send(Some(asking)));
+        if answered.recv_timeout(SNAPSHOT_PATIENCE) == Err(RecvTimeoutError::Timeout) {
+            self.0.note_full_heap();
+        }
         self.0.classes.sweep(jni, self.0.is_recording());
         self.flush();
     }

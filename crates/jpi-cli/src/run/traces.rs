@@ -1,4 +1,4 @@
-//! Where a run's traces go. `java` writes one; any other command may start several JVMs, which write one each.
+//! Where a run's traces go. Each JVM writes one, with its process id in the name unless it is the command itself.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -56,7 +56,8 @@ impl Traces {
     }
 
     fn present(&self) -> Vec<Found> {
-        let paths = if self.is_one_jvm { vec![self.output.clone()] } else { of_each_jvm(&self.output) };
+        let mut paths = of_each_jvm(&self.output);
+        paths.extend(self.is_one_jvm.then(|| self.output.clone()));
         let regular =
             |path: PathBuf| path.metadata().ok().filter(|it| it.is_file()).map(|it| (path, it.modified().ok()));
         paths.into_iter().filter_map(regular).collect()

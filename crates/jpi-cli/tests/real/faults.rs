@@ -1,0 +1,78 @@
+//! The program goes on, or ends, as it would have, and the trace holds what it can.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use testkit::{Report, finish, jdk, newest_jdk};
+
+use crate::{ALL, JAVA, jpi, sum};
+
+#[test]
+fn a_kill_9_leaves_every_profilers_totals() {
+    for (profilers, name) in [(ALL, "t.trcbin"), ("heap,thread,vm,sample", "t.trcxml")] {
+        let jpi = jpi();
+        let options = ["-q", "-o", name, "--profiler", profilers];
+        let mut command = jpi.run(newest_jdk(), &options, &["-cp", JAVA.class_path(), "Hung", "500"]);
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        let pid = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let figures = |report: &Report| {
+            [
+                sum(report.list("allocations"), "objects", ("class", "Hung$Crumb")) == 5000,
+                sum(report.list("stalls"), "ns", ("thread", "blocked")) > 1_000_000_000,
+                report.0["gc"]["collections"].as_i64() > Some(0),
+                report.0["samples"].to_string().contains("\"blocked\""),
+            ]
+        };
+        let _ = (0..30).any(|_| {
+            std::thread::sleep(Duration::from_millis(500));
+            jpi.path(name).exists() && figures(&jpi.report(&jpi.path(name))) == [true; 4]
+        });
+        finish(Command::new("sh").args(["-c", &format!("kill -9 {pid}")])).success();
+        child.wait().unwrap();
+        let report = jpi.report(&jpi.path(name));
+        assert_eq!((figures(&report), &report.0["cut"]), ([true; 4], &true.into()), "{profilers}");
+    }
+}
+
+#[test]
+fn a_full_heap_is_the_programs_own_affair() {
+    for (release, collector) in [(8, "-XX:+UseSerialGC"), (25, "-XX:+UseG1GC")] {
+        let Some(jdk) = jdk(release) else { continue };
+        let run = jpi().profile(jdk, &JAVA, &["--profiler", ALL], &["-Xmx16m", collector, "Exhausted"]);
+        assert_eq!((&*run.stdout, &*run.stderr), ("recovered\n", ""), "JDK {release}");
+        assert_eq!(run.report.calls("Exhausted.stall"), 3, "JDK {release}");
+        assert_eq!(sum(run.report.list("stalls"), "count", ("class", "Exhausted (class)")), 6, "JDK {release}");
+    }
+}
+
+#[test]
+fn a_program_that_ends_with_a_full_heap_leaves_what_filled_it() {
+    for (release, collector, ending) in [(25, "Serial", "die"), (17, "Z", "die"), (17, "Z", "exit"), (8, "G1", "exit")]
+    {
+        let (jpi, Some(jdk), collector) = (jpi(), jdk(release), format!("-XX:+Use{collector}GC")) else { continue };
+        let arguments = ["-Xmx24m", &collector, "-cp", JAVA.class_path(), "Exhausted", ending];
+        let run = finish(&mut jpi.run(jdk, &["-q", "-o", "t.trcbin", "--profiler", ALL], &arguments));
+        assert!(run.status.code() == Some(1) && !run.stderr.contains("jpi:"), "{arguments:?}: {run:?}");
+        let live_bytes = sum(jpi.report(&jpi.path("t.trcbin")).list("allocations"), "live_bytes", ("class", "long[]"));
+        assert!((10 << 20..30 << 20).contains(&live_bytes), "{arguments:?}: {live_bytes}");
+    }
+}
+
+#[test]
+fn measuring_collections_does_not_keep_a_full_heap_collecting() {
+    let arguments = ["-Xmx16m", "-XX:+UseSerialGC", "-verbose:gc", "-cp", JAVA.class_path(), "Exhausted", "exit"];
+    let Some(jdk) = jdk(17) else { return };
+    let log = finish(&mut jpi().run(jdk, &["-q", "--profiler", "vm"], &arguments)).stdout;
+    let (_, while_asleep) = log.split_once("System.gc()").expect(&log);
+    assert!(while_asleep.matches("Pause Full").count() < 20, "{while_asleep}");
+}
+
+#[test]
+fn a_full_disk_is_told_once_and_the_program_goes_on() {
+    let arguments = ["-Xmx16m", "-cp", JAVA.class_path(), "Exhausted"];
+    let options = ["-q", "-o", "/dev/full", "--profiler", ALL, "--each-object", "--exec-details"];
+    let run = finish(&mut jpi().run(newest_jdk(), &options, &arguments));
+    assert_eq!((&*run.stdout, run.status.code()), ("recovered\n", Some(0)), "{run:?}");
+    assert_eq!(run.stderr.matches("No space left").count(), 1, "{}", run.stderr);
+}
