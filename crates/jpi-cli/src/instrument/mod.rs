@@ -55,8 +55,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut job = Job { kit: &kit, seen: 0, probed: 0, roots: BTreeSet::new() };
     let Some(input) = &args.input else {
         anyhow::ensure!(!kit.classes.is_empty(), "name a jar, a folder or a class to apply the script to");
-        write_probe_classes(&kit, output)?;
         let script = output.join(args.probes[0].file_name().unwrap_or_default()).with_extension("probescript");
+        args.probes.iter().try_for_each(|probe| refuse_to_overwrite(probe, Some(&script)))?;
+        write_probe_classes(&kit, output)?;
         write_output(Some(&script), |out| Ok(write!(out, "{}", kit.script)?))?;
         return Ok(ExitCode::SUCCESS);
     };

@@ -48,6 +48,15 @@ fn a_compiled_script_loads_through_tptps_agent_options() {
 }
 
 #[test]
+fn compiling_never_replaces_a_script_that_it_reads() {
+    let (jpi, script) = (jpi(), "REM mine\nPROBE\nREF ONENTRY P f ()V\n");
+    fs::write(jpi.path("mine.probescript"), script).unwrap();
+    let ran = instrument(&jpi, &["--probe", "mine.probescript", "--probe", &probe("methods"), "-o", "."]);
+    assert!(!ran.status.success() && ran.stderr.contains("would overwrite"), "{}", ran.stderr);
+    assert_eq!(fs::read_to_string(jpi.path("mine.probescript")).unwrap(), script);
+}
+
+#[test]
 fn the_input_is_never_written_to() {
     let jpi = jpi();
     fs::write(jpi.path("any.probescript"), "PROBE\nREF ONENTRY P f ()V\n").unwrap();
