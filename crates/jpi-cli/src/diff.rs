@@ -13,6 +13,8 @@ use crate::files;
 
 /// Apart from 1, which is any error, and 2, which is bad usage.
 const REGRESSION: u8 = 3;
+/// These differ between two runs of one program, with no harm done.
+const UP_TO_THE_JVM: [&str; 2] = ["classes", "code"];
 
 /// Show what changed in calls, time, allocation and blocking between two traces
 #[derive(clap::Args)]
@@ -35,7 +37,8 @@ pub struct Args {
     /// Exit with status 3 if a metric's total rose by more than this
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
     fail_above: Option<f64>,
-    /// The metrics that --fail-above checks: time, calls, cpu, bytes, objects, blocked [default: all]
+    /// The metrics that --fail-above checks: time, calls, cpu, cpu-sampled, bytes, objects, blocked, classes, code
+    /// [default: all but classes and code]
     #[arg(long, value_name = "METRICS", value_delimiter = ',', requires = "fail_above")]
     on: Vec<String>,
 }
@@ -95,8 +98,12 @@ fn judged<'a>(diff: &'a Diff, names: &[String]) -> Result<Vec<&'a Metric>> {
     if let Some(name) = names.iter().find(|name| !known.iter().any(|metric| is_named(metric, name))) {
         bail!("the traces have no metric \"{name}\"; they have {}", known.join(", "));
     }
-    let is_judged = |metric: &&Metric| names.is_empty() || names.iter().any(|name| is_named(metric.name, name));
+    let is_judged = |metric: &&Metric| match names {
+        [] => !UP_TO_THE_JVM.contains(&metric.name),
+        _ => names.iter().any(|name| is_named(metric.name, name)),
+    };
     let judged: Vec<&Metric> = diff.metrics.iter().filter(is_judged).collect();
+    ensure!(!judged.is_empty(), "--fail-above judges {} only if --on names it", known.join(" or "));
     // A program can stop blocking, but hardly stop calling or allocating.
     if let Some(metric) = judged.iter().find(|metric| metric.name != "blocked" && metric.old > 0 && metric.new == 0) {
         bail!("the new trace has no {} to compare; profile both runs alike, or choose metrics with --on", metric.name);

@@ -146,7 +146,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     check_names(&args, &view)?;
     files::write_output(args.output.as_deref(), |out| write(&args, format, &view, out))?;
     if !matches!(format, Format::Text | Format::Json | Format::Html) {
-        warn_of_what_exports_cannot_say(&view, format);
+        warn_of_what_exports_cannot_say(&view, format, args.measure.as_deref());
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -190,15 +190,22 @@ fn write(args: &Args, format: Format, view: &View, out: &mut dyn Write) -> Resul
     Ok(())
 }
 
-fn warn_of_what_exports_cannot_say(view: &View, format: Format) {
+fn warn_of_what_exports_cannot_say(view: &View, format: Format, measure: Option<&str>) {
     view.warnings().iter().for_each(|warning| files::warn(warning));
     if format == Format::Chrome {
         view.timelines()
             .iter()
             .filter_map(|timeline| timeline.omission.as_ref())
             .for_each(|omission| files::warn(omission));
-    } else if format != Format::Csv && view.call_stats().methods.iter().any(|stats| stats.own.estimated) {
-        files::warn("Some times are estimated from sampling, which this format cannot mark.");
+    } else if format != Format::Csv {
+        let all = view.stacks();
+        let only =
+            measure.or(all.first().map(|stacks| stacks.measures[0].name)).filter(|_| format == Format::Collapsed);
+        let mut names: Vec<&str> = all.iter().flat_map(|stacks| stacks.estimated_measures()).collect();
+        names.retain(|name| only.is_none_or(|only| only == *name));
+        if !names.is_empty() {
+            files::warn(&format!("Estimated from sampling, which this format cannot mark: {}.", names.join(", ")));
+        }
     }
 }
 
@@ -209,6 +216,6 @@ fn push(args: &Args, url: &str) -> Result<ExitCode> {
     ensure!(!view.stacks().is_empty(), "{} holds nothing to push", args.file.display());
     let time = |ns: i64| SystemTime::UNIX_EPOCH + Duration::from_nanos(ns.max(0) as u64);
     pusher.push(&profile, time(profile.start_ns())..time(profile.end_ns()))?;
-    warn_of_what_exports_cannot_say(&view, Format::Pprof);
+    warn_of_what_exports_cannot_say(&view, Format::Pprof, None);
     Ok(ExitCode::SUCCESS)
 }

@@ -25,6 +25,8 @@ pub struct Metric {
     pub unit: Unit,
     pub old: i64,
     pub new: i64,
+    /// Whether either total holds an estimate.
+    estimated: bool,
     /// What a row is, such as `method`.
     #[serde(skip)]
     subject: &'static str,
@@ -50,16 +52,30 @@ impl Metric {
     pub fn describe(&self) -> String {
         let growth = share(self.new.saturating_sub(self.old), self.old) * 100.0;
         let growth = if self.old == 0 { "new".into() } else { format!("{growth:+.1}%") };
-        format!("{}: {} -> {} ({growth})", self.name, self.unit.format(self.old), self.unit.format(self.new))
+        let ([old, new], mark) =
+            ([self.old, self.new].map(|it| self.unit.format(it)), Mark::estimated_if(self.estimated).sign());
+        format!("{}: {mark}{old} -> {mark}{new} ({growth})", self.name)
     }
 }
 
-/// A hidden class has its address in its name, which differs from run to run.
+/// A hidden class has its address in its name, and a lambda's its serial number. Both differ from run to run.
 fn stable_name(name: &str) -> String {
-    match name.split_once("$$Lambda") {
-        Some((host, rest)) => format!("{host}$$Lambda{}", &rest[rest.find(['.', '[']).unwrap_or(rest.len())..]),
-        None => name.to_owned(),
+    let (mut stable, mut rest) = (String::new(), name);
+    while let Some(at) = rest.find(['.', '_', '$']) {
+        stable.push_str(&rest[..at]);
+        let (separator, after) = rest[at..].split_at(1);
+        let address =
+            after.strip_prefix("0x").filter(|hex| hex.bytes().take_while(u8::is_ascii_hexdigit).count() == 16);
+        rest = match address {
+            Some(hex) => &hex[16..],
+            None if stable.ends_with("$$Lambda") => after.trim_start_matches(|c: char| c.is_ascii_digit()),
+            None => after,
+        };
+        if rest.len() == after.len() {
+            stable.push_str(separator);
+        }
     }
+    stable + rest
 }
 
 impl<'a> Diff<'a> {
@@ -88,9 +104,10 @@ impl<'a> Diff<'a> {
                 changes.into_iter().map(|(name, change)| Change { name, ..change }).collect();
             let (old, new) =
                 (units::sum(changes.iter().map(|row| row.old)), units::sum(changes.iter().map(|row| row.new)));
+            let estimated = changes.iter().any(|row| row.estimated);
             changes.retain(|row| row.old != row.new);
             changes.sort_by_key(|row| std::cmp::Reverse(row.new.abs_diff(row.old)));
-            Metric { name, unit: column.unit.unwrap_or(Unit::Count), old, new, subject, changes }
+            Metric { name, unit: column.unit.unwrap_or(Unit::Count), old, new, estimated, subject, changes }
         };
         Diff { views: [old, new], metrics: found.into_iter().map(metric).collect() }
     }
@@ -168,7 +185,7 @@ fn paired(sides: &[Vec<Stacks>; 2], measure: Measure) -> Stacks {
         for (stacks, at) in
             all.iter().filter_map(|stacks| Some((stacks, stacks.measures.iter().position(|m| *m == measure)?)))
         {
-            pair.merge(stacks, |weights| {
+            pair.merge_renamed(stacks, stable_name, |weights| {
                 let mut own = Weights { estimated: weights.estimated, ..Weights::default() };
                 own.values[side] = weights.values[at];
                 own
@@ -176,4 +193,12 @@ fn paired(sides: &[Vec<Stacks>; 2], measure: Measure) -> Stacks {
         }
     }
     pair
+}
+
+#[cfg(test)]
+#[test]
+fn only_what_varies_leaves_a_name() {
+    assert_eq!(stable_name("a.B$$Lambda.0x00007f9edc005000.accept(é)"), "a.B$$Lambda.accept(é)");
+    assert_eq!(stable_name("a.B$$Lambda$1.834600351[]"), "a.B$$Lambda[]");
+    assert_eq!(stable_name("a.B$1.op_0x1f(C$2)"), "a.B$1.op_0x1f(C$2)");
 }

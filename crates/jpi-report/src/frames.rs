@@ -76,8 +76,7 @@ impl Frames {
 
     /// The innermost frame that is not the JDK's, or else the innermost.
     pub fn site(&self, stack: NodeId) -> String {
-        let is_own = |class: &str| !class.is_empty() && !JDK_PACKAGES.iter().any(|it| class.starts_with(it));
-        let own = self.of(stack).find(|(method, _)| is_own(&method.class));
+        let own = self.of(stack).find(|(method, _)| !method.class.is_empty() && !is_jdk_class(&method.class));
         own.or_else(|| self.of(stack).next()).map(place).unwrap_or_default()
     }
 
@@ -87,6 +86,10 @@ impl Frames {
         let root = stacks.thread_root(thread);
         stacks.descend(root, labels.iter().rev())
     }
+}
+
+pub(crate) fn is_jdk_class(class: &str) -> bool {
+    JDK_PACKAGES.iter().any(|package| class.starts_with(package))
 }
 
 /// With its parameters, where they are known.

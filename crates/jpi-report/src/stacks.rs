@@ -19,6 +19,13 @@ pub struct Measure {
     pub unit: Unit,
 }
 
+impl Measure {
+    /// Counted one by one, even where a node's other figures are estimated.
+    pub fn is_always_exact(&self) -> bool {
+        matches!(self.name, "calls" | "samples" | "bytes" | "objects")
+    }
+}
+
 /// A node's own figures, without those below it.
 #[derive(Clone, Copy, Default)]
 pub struct Weights {
@@ -66,6 +73,12 @@ impl Stacks {
         self.tree.nodes().is_empty()
     }
 
+    /// The names of the measures that hold an estimate.
+    pub fn estimated_measures(&self) -> impl Iterator<Item = &'static str> {
+        let any = self.tree.nodes().any(|node| self.tree[node].estimated);
+        self.measures.iter().filter(move |measure| any && !measure.is_always_exact()).map(|measure| measure.name)
+    }
+
     pub fn frame(&mut self, name: &str) -> u32 {
         self.frames.get_index_of(name).unwrap_or_else(|| self.frames.insert_full(name.to_owned()).0) as u32
     }
@@ -108,7 +121,11 @@ impl Stacks {
 
     /// Adds each node of `other` to the node of the same path, with the weights that `convert` makes of its own.
     pub fn merge(&mut self, other: &Stacks, convert: impl Fn(&Weights) -> Weights) {
-        let frames: Vec<u32> = other.frames.iter().map(|name| self.frame(name)).collect();
+        self.merge_renamed(other, str::to_owned, convert);
+    }
+
+    pub fn merge_renamed(&mut self, other: &Stacks, rename: fn(&str) -> String, convert: impl Fn(&Weights) -> Weights) {
+        let frames: Vec<u32> = other.frames.iter().map(|name| self.frame(&rename(name))).collect();
         let mut ours = vec![ROOT];
         for node in other.tree.nodes() {
             let twin = self.tree.child(ours[other.tree.parent(node) as usize], frames[other.tree.key(node) as usize]);

@@ -48,8 +48,8 @@ pub fn tables(tables: &[Table], warnings: &[String]) -> String {
 }
 
 /// What the other profilers have to say first.
-const LEADING_TABLES: [&str; 8] =
-    ["plugins", "samples", "allocations", "deadlocks", "blocking", "pinning", "waiting", "collectors"];
+const LEADING_TABLES: [&str; 9] =
+    ["plugins", "samples", "allocations", "leaks", "deadlocks", "blocking", "pinning", "waiting", "collectors"];
 const LEADING_ROWS: usize = 5;
 
 /// The few lines that `jpi run` prints: the `limit` methods with the most self time, the top of what other profilers

@@ -8,6 +8,8 @@ pub enum Unit {
     Bytes,
     /// Hundredths of a percent.
     Percent,
+    /// Of one, as for a mean.
+    Hundredths,
 }
 
 impl Unit {
@@ -17,6 +19,7 @@ impl Unit {
             Unit::Nanoseconds => duration(value),
             Unit::Bytes => bytes(value),
             Unit::Percent => format!("{:.1}%", value as f64 / 100.0),
+            Unit::Hundredths => format!("{:.1}", value as f64 / 100.0),
         }
     }
 }
@@ -88,6 +91,7 @@ mod tests {
             (Nanoseconds, 3_600_000_000_000, "3600 s"),
             (Bytes, 1536, "1.50 KiB"),
             (Percent, 1234, "12.3%"),
+            (Hundredths, 1234, "12.3"),
         ] {
             assert_eq!(unit.format(value), text);
         }

@@ -113,6 +113,17 @@ fn the_gate_fails_only_above_its_limit() {
 }
 
 #[test]
+fn the_gate_judges_loaded_classes_only_when_asked() {
+    let folder = Folder::new();
+    for (name, loads) in [("few.trcxml", 1), ("many.trcxml", 2)] {
+        let loads = "<jpiClassLoad time=\"0\" name=\"a.B\"/>\n".repeat(loads);
+        folder.write(name, &folder.read("aggregated.trcxml").replace("<traceEnd", &format!("{loads}<traceEnd")));
+    }
+    assert_eq!(folder.jpi("diff few.trcxml many.trcxml --fail-above 5%").0, 0);
+    assert_eq!(folder.jpi("diff few.trcxml many.trcxml --fail-above 5% --on classes").0, 3);
+}
+
+#[test]
 fn a_failed_conversion_leaves_the_old_output() {
     let folder = Folder::new();
     folder.write("bad.trcxml", &folder.read("calls.trcxml").replace("<threadEnd ", "<threadEnd oops "));

@@ -37,7 +37,7 @@ pub fn write(tables: &[Table], id: Option<&str>, out: &mut dyn Write) -> Result<
                 Some(Cell::Text(text)) => inert(text),
                 Some(&Cell::Number(value, mark)) => {
                     marks.extend((mark != Mark::Exact).then(|| format!("{}: {}", heading(column), mark.meaning())));
-                    if column.unit == Some(Unit::Percent) {
+                    if matches!(column.unit, Some(Unit::Percent | Unit::Hundredths)) {
                         format!("{:.2}", value as f64 / 100.0)
                     } else {
                         value.to_string()

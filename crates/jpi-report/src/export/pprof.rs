@@ -115,7 +115,7 @@ pub(crate) fn write_stacks(
         let unit = match measure.unit {
             Unit::Nanoseconds => "nanoseconds",
             Unit::Bytes => "bytes",
-            Unit::Count | Unit::Percent => "count",
+            Unit::Count | Unit::Percent | Unit::Hundredths => "count",
         };
         profile.sample_type.push(ValueType { name: string(measure.pprof_type), unit: string(unit) });
     }

@@ -66,7 +66,7 @@ fn profile(stacks: &Stacks, measure: usize, first_frame: u32) -> Profile {
     let unit = match stacks.measures[measure].unit {
         Unit::Nanoseconds => "nanoseconds",
         Unit::Bytes => "bytes",
-        Unit::Count | Unit::Percent => "none",
+        Unit::Count | Unit::Percent | Unit::Hundredths => "none",
     };
     Profile { r#type: "evented", name: stacks.measures[measure].name, unit, start_value: 0, end_value: at, events }
 }

@@ -1,11 +1,11 @@
 // What every view shares: the data's types, the state in the URL, elements and figures.
 
-/** @typedef {"count" | "nanoseconds" | "bytes" | "percent"} Unit */
+/** @typedef {"count" | "nanoseconds" | "bytes" | "percent" | "hundredths"} Unit */
 /** @typedef {string | number | [number, string] | null} Cell A pair is a figure and its mark. */
 /** @typedef {{name: string, unit: Unit | null, signed?: boolean}} Column */
 /** @typedef {{id: string, title: string, columns: Column[], rows: Cell[][]}} Table */
-/** @typedef {{measures: {name: string, unit: Unit}[], differential: boolean, per_thread: boolean, names: string[],
- *   depths: number[], frames: number[], values: number[][], folded: number[], estimated: number[]}} Flame */
+/** @typedef {{measures: {name: string, unit: Unit}[], always_exact: boolean[], differential: boolean, per_thread: boolean,
+ *   names: string[], depths: number[], frames: number[], values: number[][], folded: number[], estimated: number[]}} Flame */
 /** @typedef {[start: number, duration: number, row: number, label: number, kind: string]} Span */
 /** @typedef {{id: string, title: string, omission: string | null, labels: string[],
  *   lanes: {name: string, spans: Span[]}[]}} Timeline */
@@ -14,8 +14,11 @@
  *   edges: [caller: number, callee: number, calls: number, total: Cell][]}} Page */
 
 const packed = Uint8Array.from(atob(document.getElementById("data").textContent), (char) => char.charCodeAt(0));
+const json = await new Response(new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
+/** In a name, these would reverse the words and figures that follow it. */
+const BIDI_CONTROLS = /[\u202a-\u202e\u2066-\u2069]/g;
 /** @type {[Page, [sign: string, meaning: string][]]} */
-const [page, marks] = await new Response(new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+const [page, marks] = JSON.parse(json.replace(BIDI_CONTROLS, (char) => `\\\\u{${char.charCodeAt(0).toString(16)}}`));
 
 const ROW_HEIGHT = 19;
 
@@ -79,6 +82,7 @@ function matches(names) {
 function format(value, unit) {
   if (unit === "count") return value.toLocaleString("en-US");
   if (unit === "percent") return `${(value / 100).toFixed(1)}%`;
+  if (unit === "hundredths") return (value / 100).toFixed(1);
   const [step, names] = unit === "bytes" ? [1024, ["B", "KiB", "MiB", "GiB", "TiB"]] : [1000, ["ns", "µs", "ms", "s"]];
   let at = 0;
   for (; Math.abs(value) >= step - 0.5 && at + 1 < names.length; at++) value /= step;
@@ -113,7 +117,8 @@ function rowCanvas(label, draw) {
   const canvas = el("canvas", { id: "canvas", tabIndex: 0, role: "application", ariaLabel: label });
   const content = el("div", {}, canvas);
   const scroller = el("div", { className: "scroller", tabIndex: -1, onscroll: draw }, content);
-  new ResizeObserver(draw).observe(scroller);
+  // Leaving the view also counts as a change of size.
+  new ResizeObserver(() => scroller.isConnected && draw()).observe(scroller);
   return {
     canvas,
     scroller,

@@ -3,8 +3,21 @@
 const SUMMARY_ROWS = 5;
 const ALARM_WEIGHT = 2;
 
+/** Where a table's id is no clear name. @type {Record<string, string>} */
+const TAB_NAMES = {
+  gc: "GC pauses",
+  jni: "JNI references",
+  code: "Compiled code",
+  sites: "Allocation sites",
+  heap: "Whole heap",
+  cpu: "CPU",
+  "cpu-sampled": "Sampled CPU",
+  "allocation-threads": "Allocating threads",
+  plugins: "Plug-ins",
+};
+
 /** @param {string} id @returns {string} */
-const tabName = (id) => (id === "gc" ? "GC" : id[0].toUpperCase() + id.slice(1).replaceAll("_", " "));
+const tabName = (id) => TAB_NAMES[id] ?? id[0].toUpperCase() + id.slice(1).replaceAll("-", " ");
 
 /** @returns {(HTMLElement | false)[]} */
 function summaryView() {

@@ -49,6 +49,8 @@ pub(crate) struct Page {
 #[derive(Serialize)]
 pub(crate) struct Flame {
     measures: Vec<Measure>,
+    /// For each measure, whether `estimated` leaves it exact.
+    always_exact: Vec<bool>,
     /// The two measures are one figure, old and new.
     differential: bool,
     per_thread: bool,
@@ -66,6 +68,7 @@ impl Flame {
         let weights = || order.iter().map(|visit| &tree[visit.node]);
         Flame {
             measures: stacks.measures.clone(),
+            always_exact: stacks.measures.iter().map(Measure::is_always_exact).collect(),
             differential: false,
             per_thread: stacks.per_thread,
             names: stacks.frames.iter().cloned().collect(),

@@ -148,9 +148,9 @@ class StackView {
     return sum;
   }
 
-  /** Only times are ever estimated. @param {Group} group @returns {string} */
-  mark(group) {
-    return group.estimated && (this.unit === "nanoseconds" || this.flame.measures[0].unit !== "nanoseconds") ? "~" : "";
+  /** @param {Group} group @param {number} at The measure. @returns {string} */
+  mark(group, at = this.at) {
+    return group.estimated && !this.flame.always_exact[at] ? "~" : "";
   }
 
   /** The menus that choose a view. @returns {(HTMLElement | false)[]} */

@@ -1,13 +1,15 @@
 // Sortable tables, and a method's callers and callees.
 
 const PAGE_ROWS = 200;
+/** Text of up to this many characters is never broken to make room for a longer one. */
+const SHORT_TEXT = 32;
 
 /** @param {Cell} cell @returns {string | number} */
 const valueOf = (cell) => (Array.isArray(cell) ? cell[0] : (cell ?? -Infinity));
 
 /** @param {Cell} cell @param {Column} column @returns {HTMLElement} */
 function cellElement(cell, column) {
-  if (!column.unit) return el("td", {}, cell);
+  if (!column.unit) return el("td", { className: cell?.length <= SHORT_TEXT ? "short" : "" }, cell);
   const [value, sign] = Array.isArray(cell) ? cell : [cell, ""];
   const text = value === null ? "–" : `${sign}${column.signed && value > 0 ? "+" : ""}${format(value, column.unit)}`;
   return el("td", { className: sign ? "number marked" : "number", title: marks.find((mark) => mark[0] === sign)?.[1] ?? "" }, text);

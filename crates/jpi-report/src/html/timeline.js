@@ -22,6 +22,7 @@ function drawAxis(canvas, width, from, to) {
   pen.scale(devicePixelRatio, devicePixelRatio);
   [pen.font, pen.fillStyle] = ["11px system-ui, sans-serif", themeColor("faint")];
   const scale = (width - LANE_NAME_WIDTH) / (to - from);
+  if (scale <= 0) return;
   const power = 10 ** Math.floor(Math.log10(Math.max(110 / scale, 1)));
   const step = power * ([1, 2, 5].find((times) => times * power * scale >= 110) ?? 10);
   const [unit, name] = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]].find(([size]) => to >= size) ?? [1, "ns"];
@@ -32,7 +33,7 @@ function drawAxis(canvas, width, from, to) {
   }
 }
 
-/** @param {Timeline} timeline @returns {(HTMLElement | null)[]} */
+/** @param {Timeline} timeline @returns {(HTMLElement | false | null)[]} */
 function timelineView(timeline) {
   const [rows, palette] = [rowsOf(timeline), framePalette()];
   const [status, axis] = [el("div", { className: "status", role: "status" }), el("canvas", { ariaHidden: true })];
@@ -124,6 +125,7 @@ function timelineView(timeline) {
     status,
     axis,
     surface.scroller,
+    kinds.includes("running") && hint("Running is any time with no stall shown. That includes I/O, and a wait that began before profiling did."),
     hint("Drag to pan. Ctrl with the wheel, + and - zoom; double-click or Enter fits a span; Escape shows all; the arrow keys move."),
   ];
 }

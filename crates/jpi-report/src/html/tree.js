@@ -32,7 +32,10 @@ function treeView() {
     const own = differential ? group.total[1] - group.total[0] : group.own[stacks.at];
     const isLeaf = !stacks.children(group).length;
     const name = `${isLeaf ? "\u2003" : open.has(group) ? "▾" : "▸"} ${group.name}`;
-    const values = [[total, mark], share * 1e4, [own, mark], ...others.map((at) => group.own[at] || null), name];
+    // A context has calls of its own, but objects and stalls belong to the frames at the tips.
+    const figures = measures[0].name === "time" ? group.own : group.total;
+    const other = (/** @type {number} */ at) => (figures[at] ? [figures[at], stacks.mark(group, at)] : null);
+    const values = [[total, mark], share * 1e4, [own, mark], ...others.map(other), name];
     const cells = values.map((cell, at) => cellElement(cell, columns[at]));
     shade(cells[0], share);
     cells.at(-1).style.paddingLeft = `${9 + 12 * Math.min(group.depth, MAX_INDENT)}px`;

@@ -4,7 +4,7 @@ use jpi_report::diff::Diff;
 use jpi_report::{Profile, View, html};
 
 use crate::browser::{Browser, DOWN, ENTER, ESCAPE, LEFT, RIGHT};
-use crate::trace::{HOSTILE, shop};
+use crate::trace::{HOSTILE, Trace, shop};
 use crate::written;
 
 fn open(browser: &Browser, page: &[u8], state: &str) {
@@ -35,7 +35,9 @@ fn the_page_works_in_a_browser() {
     the_flame_graph_zooms_searches_and_inverts(&browser, &page);
     tables_sort_and_lead_to_callers(&browser, &page);
     the_tree_and_the_timeline_follow_the_keys(&browser, &page);
+    a_long_timeline_can_be_left_and_squeezed(&browser);
     estimates_and_folded_time_are_marked(&browser);
+    the_heap_marks_its_estimates_and_sorts_by_age(&browser);
     a_diff_shows_both_figures(&browser);
     assert_eq!(browser.errors(), [] as [serde_json::Value; 0]);
 }
@@ -127,6 +129,16 @@ fn the_tree_and_the_timeline_follow_the_keys(browser: &Browser, page: &[u8]) {
     assert_eq!(browser.text(".status"), "9.00 ms at 71.0 ms   blocked on shop.Stock#1, held by main");
 }
 
+/// With no room for it, an axis in steps of nanoseconds would never be finished.
+fn a_long_timeline_can_be_left_and_squeezed(browser: &Browser) {
+    open(browser, &page_of(&Trace::new().call("a.B.hour", 3_600_000_000_000).profile()), "view=calls-timeline");
+    browser.eval("document.body.style.width = '100px'");
+    settle(browser);
+    browser.type_in("#tab-methods", ENTER);
+    settle(browser);
+    assert_eq!(browser.text("tbody a"), "a.B.hour()");
+}
+
 fn estimates_and_folded_time_are_marked(browser: &Browser) {
     let page = page_of(&crate::calls::folded().profile());
     open(browser, &page, "");
@@ -137,6 +149,17 @@ fn estimates_and_folded_time_are_marked(browser: &Browser) {
     open(browser, &page, "view=flame&direction=inverted");
     browser.type_in("canvas", DOWN);
     assert_eq!(browser.text(".status"), "~60 ns (60.0%)   T.f()   (estimated)");
+}
+
+fn the_heap_marks_its_estimates_and_sorts_by_age(browser: &Browser) {
+    let page =
+        page_of(&Trace::new().sampled_site("a.Young", 20, 2, 180).sampled_site("a.Old\u{202e}", 10, 1, 100).profile());
+    open(browser, &page, "view=allocations&sort=mean+age");
+    assert!(browser.text("tbody tr").ends_with("~10.0\ta.Old\\u{202e}"));
+    assert_eq!(browser.text("#tab-sites"), "Allocation sites");
+    assert_eq!(browser.eval("getComputedStyle(document.querySelector('td:last-child')).whiteSpace"), "nowrap");
+    open(browser, &page, "view=tree&measure=bytes");
+    assert_eq!(browser.text("tbody tr"), "300 B\t100.0%\t0 B\t30\t~30 B\t~3\t▾ all");
 }
 
 fn a_diff_shows_both_figures(browser: &Browser) {

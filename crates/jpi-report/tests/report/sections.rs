@@ -3,6 +3,7 @@ use jpi_report::diff::Diff;
 use jpi_report::text::{self, TextOptions};
 use jpi_report::timeline::Longest;
 use serde_json::json;
+use tptp_protocol::trace::{ClassCensus, HeapCensus};
 
 use crate::trace::{HOSTILE, Trace, shop};
 use crate::{find, items, pick};
@@ -69,4 +70,60 @@ fn a_diff_matches_rows_by_name() {
     assert_eq!(change("calls", "shop.Cache.fill()"), json!([0, 1]));
     assert_eq!(change("bytes", "byte[]"), json!([1200, 1300]));
     assert_eq!(change("blocked", "shop.Till"), json!([20_000_000, 0]));
+}
+
+fn diff_text(old: &Trace, new: &Trace) -> String {
+    let profiles = [old.profile(), new.profile()];
+    Diff::new(&View::new(&profiles[0]), &View::new(&profiles[1])).text(&TextOptions::default())
+}
+
+#[test]
+fn a_diff_compares_allocations_by_class_whatever_their_age() {
+    let text = diff_text(Trace::new().sampled_site("[B", 10, 1, 20), Trace::new().sampled_site("[B", 15, 1, 70));
+    assert!(text.contains("+50 B    +50.0%  100 B  150 B  byte[]\n"), "{text}");
+}
+
+#[test]
+fn a_diff_ignores_the_addresses_of_hidden_classes() {
+    for names in [
+        ["a.B$$Lambda.0x00007f9edc005000", "a.B$$Lambda.0x00007f11aa005a10"],
+        ["a.B$$Lambda$14.0x0000000800060840", "a.B$$Lambda$15.0x0000000800061c40"],
+        ["a.B$$Lambda$1.834600351", "a.B$$Lambda$2.42"],
+        ["a.LambdaForm$MH.0x00007f9edc000400", "a.LambdaForm$MH.0x00007f9edc00c800"],
+    ] {
+        let [old, new] = names.map(|class| Trace::new().call(&format!("{class}.accept"), 5).clone());
+        let text = diff_text(&old, &new);
+        assert!(text.contains("No change in time, calls"), "{text}");
+    }
+}
+
+#[test]
+fn a_diff_marks_an_estimated_total() {
+    let text = diff_text(&crate::calls::folded(), &Trace::new());
+    assert!(text.contains("time: ~100 ns -> ~0 ns") && !text.contains("calls: ~"), "{text}");
+}
+
+#[test]
+fn the_jdks_own_objects_do_not_pass_for_the_programs() {
+    let mut trace = Trace::new();
+    for name in ["java.lang.String", "[B", "shop.Order"] {
+        let class = trace.sampled_site(name, 90_000, 3, 0).class(name);
+        trace.add(ClassCensus { class, objects: 8000, bytes: 80_000 });
+    }
+    let report = crate::json(&trace.add(HeapCensus::default()).profile());
+    let live = |class| pick(find(&report["allocations"], "class", class), &["live_objects", "live_estimated"]);
+    assert_eq!(["java.lang.String", "byte[]"].map(live), [json!([3, true]), json!([3, true])]);
+    assert_eq!(live("shop.Order"), json!([8000, false]));
+}
+
+#[test]
+fn only_the_live_measures_of_a_sampled_site_are_estimates() {
+    let profile = Trace::new().sampled_site("[B", 10, 1, 20).profile();
+    let all = View::new(&profile).stacks();
+    assert_eq!(Vec::from_iter(all.iter().flat_map(|it| it.estimated_measures())), ["live-bytes", "live-objects"]);
+}
+
+#[test]
+fn the_summary_of_a_run_names_a_leak() {
+    assert!(text::hottest_methods(&shop().profile(), 5).contains("Possible leaks"));
 }

@@ -119,6 +119,24 @@ impl Trace {
         })
     }
 
+    /// As our agent reports a site with so many objects that it follows only some. Each has 10 bytes.
+    pub fn sampled_site(&mut self, class: &str, objects: i64, live_objects: i64, age: i64) -> &mut Trace {
+        let (class, method) = (self.class(class), self.method("shop.Main.main"));
+        let (site, bytes, live_bytes) = (class as i32, objects * 10, live_objects * 10);
+        self.add(AllocationSite { site, class, method, line: 5 });
+        self.add(Allocations {
+            thread: 1,
+            site,
+            context: 0,
+            objects,
+            bytes,
+            live_objects,
+            live_bytes,
+            age,
+            sampled: true,
+        })
+    }
+
     pub fn collect(&mut self, pause_ns: i64, freed: &[i64]) -> &mut Trace {
         self.add(GcStart { thread: 1, time_ns: self.now_ns }).pass(pause_ns);
         self.add(GcFinish { thread: 1, time_ns: self.now_ns, ..Default::default() });

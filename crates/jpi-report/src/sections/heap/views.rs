@@ -5,8 +5,9 @@ use rustc_hash::FxBuildHasher;
 use serde_json::{Value, json};
 use tptp_protocol::trace::{RootPath, STATIC_ROOT};
 
-use super::{Course, Heap, Share, Site, Totals};
+use super::{ARRAY_KINDS, Course, Heap, Share, Site, Totals};
 use crate::View;
+use crate::frames::is_jdk_class;
 use crate::json::Json;
 use crate::sections::{Finding, Section};
 use crate::stacks::{Measure, Stacks, Weights};
@@ -24,7 +25,7 @@ const BYTES: Column = Column::bytes("bytes");
 const OBJECTS: Column = Column::count("objects");
 const LIVE_BYTES: Column = Column::bytes("live bytes");
 const LIVE_OBJECTS: Column = Column::count("live objects");
-const AGE: Column = Column::text("mean age");
+const AGE: Column = Column::number("mean age", Unit::Hundredths);
 const CLASS: Column = Column::text("class");
 const SITE: Column = Column::text("site");
 
@@ -83,12 +84,20 @@ impl Heap {
         sums.sorted_by(|_, a, _, b| b.bytes.cmp(&a.bytes)).map(|(key, totals)| (key, totals.capped())).collect()
     }
 
-    /// Where a class's objects were sampled, the census has the better figure.
+    /// Where a class's objects were sampled, the census has the better figure. For a class that the JDK also
+    /// uses for itself, it is only a limit.
     fn classes(&self, view: &View) -> Vec<(ClassIndex, Totals)> {
         let mut classes = self.sum_by(view, |share| share.site.class);
         let is_usable = self.is_census_current && view.thread.is_none();
         for (class, totals) in classes.iter_mut().filter(|(_, totals)| is_usable && totals.is_live_estimated) {
-            (totals.live_objects, totals.live_bytes) = self.census.get(class).copied().unwrap_or_default();
+            let (objects, bytes) = self.census.get(class).copied().unwrap_or_default();
+            let element = view.symbols().class(*class).trim_end_matches("[]");
+            if is_jdk_class(element) || ARRAY_KINDS.contains(&element) {
+                (totals.live_objects, totals.live_bytes) =
+                    (totals.live_objects.min(objects), totals.live_bytes.min(bytes));
+                continue;
+            }
+            (totals.live_objects, totals.live_bytes) = (objects, bytes);
             // More than were counted shows that others made some too.
             totals.is_live_estimated = totals.live_objects > totals.objects || totals.live_bytes > totals.bytes;
             *totals = totals.capped();
@@ -122,8 +131,8 @@ impl Heap {
     }
 
     fn cells(&self, totals: &Totals, names: impl IntoIterator<Item = String>) -> Vec<Cell> {
-        let sign = Mark::estimated_if(totals.is_age_estimated).sign();
-        let age = if self.has_totals { format!("{sign}{:.1}", totals.mean_age()).into() } else { Cell::Empty };
+        let age = Cell::Number((totals.mean_age() * 100.0).round() as i64, Mark::estimated_if(totals.is_age_estimated));
+        let age = if self.has_totals { age } else { Cell::Empty };
         let figures = [totals.bytes.into(), totals.objects.into()].into_iter().chain(totals.live_cells());
         figures.chain([age]).chain(names.into_iter().map(Cell::from)).collect()
     }
@@ -250,7 +259,8 @@ impl Section for Heap {
             let method = site.method.map(|method| symbols.label(method));
             let node = stacks.descend(node, method.into_iter().chain([symbols.class(site.class).into()]));
             let Totals { bytes, objects, live_bytes, live_objects, .. } = totals.capped();
-            stacks.tree[node].add(&Weights::of(&[bytes, objects, live_bytes, live_objects]));
+            let weights = Weights::of(&[bytes, objects, live_bytes, live_objects]);
+            stacks.tree[node].add(&Weights { estimated: totals.is_live_estimated, ..weights });
         }
         vec![stacks]
     }
