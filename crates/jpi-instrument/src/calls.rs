@@ -17,7 +17,9 @@ use crate::opcode::*;
 use crate::{Body, ClassFile, Instruction, Patch, Result, Snippet};
 
 /// The most instructions, other than moves of locals and constants, that a trivial method may have.
-const MOST_TRIVIAL_WORK: usize = 5;
+const MOST_TRIVIAL_WORK: usize = 12;
+/// Arithmetic is different: each step may wait for the last, so a few of them take measurable time.
+const MOST_TRIVIAL_ARITHMETIC: usize = 5;
 
 /// With less, there is too little time at stake to be worth five bytes and a store.
 const LEAST_PINNED_ARITHMETIC: usize = 4;
@@ -126,6 +128,7 @@ pub fn is_trivial(class: &ClassFile<'_>, body: &Body) -> bool {
     let jumps_forward = body.instructions.iter().enumerate().all(|(index, it)| it.targets.iter().all(|&to| to > index));
     let is_synchronized = class.methods[body.method].access & crate::access::SYNCHRONIZED != 0;
     work.clone().count() <= MOST_TRIVIAL_WORK
+        && work.clone().filter(|it| matches!(it.opcode, IADD..=LXOR)).count() <= MOST_TRIVIAL_ARITHMETIC
         && work.all(is_quick)
         && jumps_forward
         && body.handlers.is_empty()

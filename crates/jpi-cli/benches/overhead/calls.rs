@@ -9,8 +9,8 @@ use testkit::{Report, finish};
 use crate::harness::*;
 
 pub const FIB_CALLS: f64 = 29_860_703.0;
-/// The peer takes seconds a round, nearly all of it in its own probes, so a few rounds are steady enough.
-const PEER_ROUNDS: u32 = 4;
+/// The peer takes seconds a round, nearly all of it in its own probes, so its second round is steady enough.
+const PEER_ROUNDS: u32 = 2;
 
 /// JFR's method timing, on the classes that ran under jpi.
 fn run_peer(bench: &Bench, bare: &Run, workload: &Workload, report: &Report) -> Run {
@@ -36,14 +36,34 @@ fn calls_a_round(report: &Report, workload: &Workload) -> f64 {
     report.list("methods").iter().map(|it| it["calls"].as_f64().unwrap()).sum::<f64>() / f64::from(workload.rounds)
 }
 
+/// The bare and the profiled run with the median steady time, of several in turn.
+fn median_runs(bench: &Bench, version: u32, workload: &Workload) -> (Run, Run) {
+    let turn = |_| {
+        let bare = bench.workload(jdk(version), BARE, workload);
+        let ours = bench.beside(&bare, jdk(version), DEFAULT, workload);
+        eprintln!(
+            "{} on JDK {version}: {:.0} ms bare, {:.0} ms profiled",
+            workload.main,
+            bare.steady_ms(),
+            ours.steady_ms()
+        );
+        (bare, ours)
+    };
+    let middle = |mut runs: Vec<Run>| {
+        runs.sort_by(|one, other| one.steady_ms().total_cmp(&other.steady_ms()));
+        runs.swap_remove(runs.len() / 2)
+    };
+    let (bare, ours) = (0..turns()).map(turn).unzip();
+    (middle(bare), middle(ours))
+}
+
 pub fn beside_jfr(bench: &Bench) {
     header(
         "workload | million calls a round | bare ms | jpi ms | JFR ms | jpi / bare | added, jpi / JFR | ns a call | first round ms: bare, jpi, JFR",
     );
     let (mut slowdowns, mut fractions) = (Vec::new(), Vec::new());
     for workload in [&FIB].into_iter().chain(&REAL_PROGRAMS) {
-        let bare = bench.workload(jdk(25), BARE, workload);
-        let ours = bench.beside(&bare, jdk(25), DEFAULT, workload);
+        let (bare, ours) = median_runs(bench, 25, workload);
         let report = bench.jpi.report(&bench.trace());
         let peer = run_peer(bench, &bare, workload, &report);
         let calls = calls_a_round(&report, workload);
@@ -68,8 +88,7 @@ pub fn on_older_jdks(bench: &Bench) {
     for version in [8, 17] {
         let mut slowdowns = Vec::new();
         for workload in [&FIB].into_iter().chain(&REAL_PROGRAMS).filter(|workload| workload.since <= version) {
-            let bare = bench.workload(jdk(version), BARE, workload);
-            let ours = bench.beside(&bare, jdk(version), DEFAULT, workload);
+            let (bare, ours) = median_runs(bench, version, workload);
             let first = format!("{:.0}, {:.0}", bare.number("first_ms"), ours.number("first_ms"));
             let (bare, ours) = (bare.steady_ms(), ours.steady_ms());
             println!("| {version} | {} | {bare:.0} | {ours:.0} | {:.2} | {first} |", workload.main, ours / bare);

@@ -127,6 +127,11 @@ impl Bench {
     }
 }
 
+/// How often launches that are compared take turns. One JVM's steady time can differ from the next one's by half.
+pub fn turns() -> usize {
+    std::env::var("TURNS").map_or(3, |turns| turns.parse().expect("TURNS is a number"))
+}
+
 pub fn geometric_mean(values: &[f64]) -> f64 {
     (values.iter().map(|value| value.ln()).sum::<f64>() / values.len() as f64).exp()
 }

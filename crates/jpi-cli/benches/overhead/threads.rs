@@ -15,15 +15,13 @@ const LAUNCHES: [Launch; 5] = [
 const HANDOFF: Workload = Workload { main: "Handoff", rounds: 20, since: 8 };
 
 pub fn beside_jfr(bench: &Bench) {
-    // The differences are smaller than those between two runs, so each launch takes turns with the others.
-    let turns: usize = std::env::var("TURNS").map_or(5, |turns| turns.parse().expect("TURNS is a number"));
     header("workload | bare ms | thread / bare | sample / bare | vm / bare | JFR profile / bare");
     let mut columns: [Vec<f64>; 4] = Default::default();
     for workload in REAL_PROGRAMS.iter().chain([&HANDOFF]) {
         let first = bench.workload(jdk(25), BARE, workload);
         let mut times: [Vec<f64>; 5] = Default::default();
         times[0].push(first.steady_ms());
-        for (turn, &launch) in LAUNCHES.iter().cycle().take(turns * LAUNCHES.len()).enumerate().skip(1) {
+        for (turn, &launch) in LAUNCHES.iter().cycle().take(turns() * LAUNCHES.len()).enumerate().skip(1) {
             times[turn % LAUNCHES.len()].push(bench.beside(&first, jdk(25), launch, workload).steady_ms());
         }
         let [bare, others @ ..] = times.map(median);
