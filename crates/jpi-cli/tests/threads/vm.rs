@@ -102,3 +102,15 @@ fn all_profilers_share_one_trace_that_eclipse_loads() {
         }
     }
 }
+
+#[test]
+fn bytes_freed_by_g1_are_marked_as_low() {
+    let jpi = jpi();
+    for (collector, is_marked) in [("G1 Old Generation", true), ("MarkSweepCompact", false)] {
+        let record = format!(r#"collector="{collector}" count="1" measured="1" usedBefore="9" usedAfter="2""#);
+        std::fs::write(jpi.path("t.trcxml"), format!("<TRACE><jpiCollections {record}/></TRACE>")).unwrap();
+        let text = finish(&mut jpi.command(&["report", "t.trcxml"])).success().stdout;
+        assert!(text.contains("7 B"), "{text}");
+        assert_eq!([text.contains("~7 B"), text.contains("freed bytes are low")], [is_marked; 2], "{text}");
+    }
+}

@@ -7,7 +7,7 @@ use tptp_protocol::trace::Event;
 use super::{Finding, Section};
 use crate::View;
 use crate::json::Json;
-use crate::table::{Cell, Column, Table};
+use crate::table::{Cell, Column, Mark, Table};
 use crate::timeline::{Lane, Longest, Span, SpanKind, Timeline};
 use crate::units::{Unit, add, counted, duration, percent, share, sum};
 
@@ -37,6 +37,11 @@ struct Pause {
     /// After the collection; 0 if the trace does not say.
     used_bytes: i64,
     total_bytes: i64,
+}
+
+/// Such a collector's used bytes leave out the region that new objects are going to.
+fn counts_by_region(collector: &str) -> bool {
+    collector.starts_with("G1 ")
 }
 
 impl Gc {
@@ -97,7 +102,8 @@ impl Section for Gc {
             [(*pause_ns).into(), at.into(), Cell::nonzero(pause.used_bytes), Cell::nonzero(pause.total_bytes)]
         });
         let collectors = self.collectors.iter().map(|(name, &Collector { collections, measured, freed_bytes })| {
-            [Cell::from(freed_bytes), collections.into(), measured.into(), name.as_str().into()]
+            let mark = if counts_by_region(name) { Mark::Estimated } else { Mark::Exact };
+            [Cell::Number(freed_bytes, mark), collections.into(), measured.into(), name.as_str().into()]
         });
         let collector_columns = [
             Column::bytes("freed"),
@@ -115,7 +121,9 @@ impl Section for Gc {
         let unmeasured = sum(self.collectors.values().map(|it| it.collections.saturating_sub(it.measured)));
         let text =
             || format!("The freed bytes leave out {} that could not be measured.", counted(unmeasured, "collection"));
-        Vec::from_iter((unmeasured > 0).then(text))
+        let by_region = self.collectors.keys().any(|name| counts_by_region(name));
+        let short = || "G1 does not count the region that it is filling, so its freed bytes are low.".to_owned();
+        (unmeasured > 0).then(text).into_iter().chain(by_region.then(short)).collect()
     }
 
     fn findings(&self, view: &View) -> Vec<Finding> {
