@@ -70,7 +70,7 @@ pub struct Profiling {
     #[arg(long, default_value = "adaptive")]
     timing: Timing,
 
-    /// How many calling contexts to keep; further calls are counted by caller only
+    /// How many calling contexts to keep, a quarter at most for one thread; further calls are counted by caller only
     #[arg(long, value_name = "N", default_value_t = CallOptions::default().max_contexts)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(CallOptions::CONTEXT_LIMIT)))]
     contexts: u32,

@@ -133,8 +133,9 @@ impl Tree {
     }
 
     /// A thread's outermost calls have no caller to be folded under, and a late thread still gets a small tree.
+    /// No tree takes over a quarter: that leaves room for other threads, and a context costs up to 300 bytes.
     fn has_room(&self, caller: NodeId, budget: u32) -> bool {
-        caller == ROOT || CONTEXTS.load(Relaxed) < budget || self.contexts < budget / 1000
+        caller == ROOT || self.contexts < budget / 4 && CONTEXTS.load(Relaxed) < budget || self.contexts < budget / 1000
     }
 
     fn child_or_new(&mut self, parent: NodeId, method: MethodId) -> NodeId {

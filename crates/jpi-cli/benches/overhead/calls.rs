@@ -62,7 +62,10 @@ pub fn beside_jfr(bench: &Bench) {
         "workload | million calls a round | bare ms | jpi ms | JFR ms | jpi / bare | added, jpi / JFR | ns a call | first round ms: bare, jpi, JFR",
     );
     let (mut slowdowns, mut fractions) = (Vec::new(), Vec::new());
-    for workload in [&FIB].into_iter().chain(&REAL_PROGRAMS) {
+    // For tuning. The means are then of what was run.
+    let only = std::env::var("WORKLOAD").ok();
+    let is_wanted = |workload: &&Workload| only.as_ref().is_none_or(|only| only == workload.main);
+    for workload in [&FIB].into_iter().chain(REAL_PROGRAMS.iter().filter(is_wanted)) {
         let (bare, ours) = median_runs(bench, 25, workload);
         let report = bench.jpi.report(&bench.trace());
         let peer = run_peer(bench, &bare, workload, &report);

@@ -48,7 +48,11 @@ pub fn attach_pause(bench: &Bench) {
 
 /// From Java, with the snapshot and the decoding of the answer.
 pub fn query(bench: &Bench) {
-    let run = bench.run(jdk(25), Launch::Java(&[&application_mode(bench)]), &["Live", "queries"]);
+    let run = bench.run(
+        jdk(25),
+        Launch::Java(&[&(application_mode(bench) + ";CGProf:contexts=800000")]),
+        &["Live", "queries"],
+    );
     header("query of 100,350 contexts that have all changed | rows | median, ms");
     for (kind, name) in ["totals by method", "totals by stack", "changes by stack"].into_iter().enumerate() {
         println!("| {name} | {} | {:.1} |", run.value(&format!("rows{kind}")), run.number(&format!("ms{kind}")));
