@@ -163,3 +163,10 @@ pub fn release_cached(file: &std::fs::File, bytes: std::ops::Range<u64>) {
     // SAFETY: the descriptor is open, and the advice changes no contents.
     unsafe { libc::posix_fadvise(file.as_raw_fd(), start, len, libc::POSIX_FADV_DONTNEED) };
 }
+
+/// Gives freed memory back to the system. glibc would keep it in the arena of the thread that had it.
+pub fn return_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes no pointer, and touches only memory that is free.
+    let _ = unsafe { libc::malloc_trim(0) };
+}

@@ -20,6 +20,8 @@ use crate::kernel::threads::Thread;
 
 const PRIVATE_VIRTUAL_LANES: usize = 1024;
 const SHARED_VIRTUAL_LANES: usize = 16;
+/// In nodes: some megabytes.
+const LARGE_TREE: usize = 20_000;
 
 /// Aligned so that two threads' locks never share a cache line.
 #[derive(Default)]
@@ -124,7 +126,10 @@ pub fn on_thread_end(thread: &Thread) {
     let is_shared = lane.is_shared;
     if !thread.is_virtual {
         snapshot::send(&mut lane, Occasion::Last);
-        *lane = Lane::default();
+        let was_large = std::mem::take(&mut *lane).tree.nodes.len() > LARGE_TREE;
+        if was_large {
+            crate::os::return_freed_memory();
+        }
     }
     drop(lane);
     let mut pool = POOL.lock();
