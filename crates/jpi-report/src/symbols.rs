@@ -134,6 +134,10 @@ impl Symbols {
                 (thread.name, thread.group, thread.end_ns) = (start.name.clone(), start.group.clone(), None);
                 thread.start_ns.get_or_insert(start.time_ns);
             }
+            Event::ThreadName(renamed) => {
+                let index = self.thread_index(renamed.thread);
+                self.threads[index as usize].name.clone_from(&renamed.name);
+            }
             Event::ThreadEnd(end) => {
                 let index = self.thread_index(end.thread);
                 self.threads[index as usize].end_ns = Some(end.time_ns);

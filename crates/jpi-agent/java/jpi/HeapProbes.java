@@ -15,14 +15,15 @@ public final class HeapProbes {
     private static final int CELL_MASK = 0x3ffff;
     private static final int CELL_SHIFT = 6;
     private static final long CELL_OWNER = 0;
-    private static final long CELL_CONTEXT = 8;
+    private static final long CELL_CALLERS = 8;
     private static final long CELL_CONNECTED = 16;
     private static final long CELL_TABLE = 24;
     private static final long CELL_TABLE_MASK = 32;
     private static final long CELL_FOLDS = 40;
     private static final long CELL_COUNTED = 44;
-    /** The context of the cell after the direct ones is not 0 while allocations are counted. */
-    private static final long SWITCH = ((CELL_MASK + 1L) << CELL_SHIFT) + CELL_CONTEXT;
+    private static final long CELL_LINE = 48;
+    /** The hash in the cell after the direct ones is not 0 while allocations are counted. */
+    private static final long SWITCH = ((CELL_MASK + 1L) << CELL_SHIFT) + CELL_CALLERS;
 
     private static final long ENTRY_BYTES = 32;
     private static final long ENTRY_TYPE = 8;
@@ -31,7 +32,8 @@ public final class HeapProbes {
     private static final long ENTRY_BYTES_LEFT = 24;
 
     private static final long MIX = 0x9e3779b97f4a7c15L;
-    private static final long CALLERS = 0xffffffff00000000L;
+    private static final long OTHER_MIX = 0xd1342543de82ef95L;
+    private static final long FOLDED = 0xffffffff00000000L;
     private static final int LINE_BITS = 10;
     private static final int NO_LENGTH = -1;
 
@@ -49,38 +51,55 @@ public final class HeapProbes {
 
     @ForceInline
     @Hidden
-    public static long cell() {
+    private static long ownCell() {
         long thread = UNSAFE.getLong(Thread.currentThread(), THREAD_ID);
         long cell = CELLS + ((thread & CELL_MASK) << CELL_SHIFT);
         return UNSAFE.getLong(null, cell + CELL_OWNER) == thread ? cell : findCell(thread);
     }
 
-    /** The thread's context: a hash of the included callers, above the line that runs in the innermost one. */
+    /**
+     * A thread's context is the line that runs in its innermost included method, and a 64-bit hash of the included
+     * callers. A method keeps both as it found them: this gives that line, above the offset of the thread's cell.
+     */
+    @ForceInline
+    @Hidden
+    public static long cell() {
+        long cell = ownCell();
+        return ((long) UNSAFE.getInt(null, cell + CELL_LINE) << 32) + (cell - CELLS);
+    }
+
+    /** The hash, which is 0 outside all included methods. */
     @ForceInline
     @Hidden
     public static long context(long cell) {
-        return UNSAFE.getLong(null, cell + CELL_CONTEXT);
+        return UNSAFE.getLong(null, CELLS + (int) cell + CELL_CALLERS);
     }
 
     @ForceInline
     @Hidden
-    public static void setContext(long cell, long context) {
-        UNSAFE.putLong(null, cell + CELL_CONTEXT, context);
+    public static void setContext(long cell, long callers) {
+        set(cell, callers, (int) (cell >>> 32));
     }
 
-    /** Charges what follows to a line of the method that was entered in the context {@code outer}. */
+    @ForceInline
+    @Hidden
+    private static void set(long cell, long callers, int line) {
+        UNSAFE.putLong(null, CELLS + (int) cell + CELL_CALLERS, callers);
+        UNSAFE.putInt(null, CELLS + (int) cell + CELL_LINE, line);
+    }
+
+    /** Charges what follows to a line of the method that was entered with the hash {@code outer}. */
     @ForceInline
     @Hidden
     public static void at(long cell, long outer, int line) {
-        long callers = outer >>> LINE_BITS;
-        setContext(cell, (callers ^ callers >>> 27) * MIX & CALLERS | line & ~CALLERS);
+        set(cell, ((outer ^ outer >>> 32) + (cell >>> 32 + LINE_BITS) + 1) * MIX, line);
     }
 
     /** A constructor is about to call another: the object is its creator's, if that is included. */
     @ForceInline
     @Hidden
     public static void delegate(long cell, long outer, int line) {
-        setContext(cell, outer == 0 ? line & ~CALLERS : outer + (line * MIX & CALLERS));
+        set(cell, ((outer ^ outer >>> 32) + line) * OTHER_MIX, outer == 0 ? line : (int) (cell >>> 32));
     }
 
     /**
@@ -141,13 +160,13 @@ public final class HeapProbes {
     @ForceInline
     @Hidden
     public static void setCounted(Object result) {
-        UNSAFE.putInt(null, cell() + CELL_COUNTED, result == null ? 0 : 1);
+        UNSAFE.putInt(null, ownCell() + CELL_COUNTED, result == null ? 0 : 1);
     }
 
     @ForceInline
     @Hidden
     public static void unlessCounted(Object array) {
-        if (array != null && UNSAFE.getInt(null, cell() + CELL_COUNTED) == 0) {
+        if (array != null && UNSAFE.getInt(null, ownCell() + CELL_COUNTED) == 0) {
             anyArray(array);
         }
     }
@@ -166,10 +185,11 @@ public final class HeapProbes {
         long cell = CELLS + ((thread & CELL_MASK) << CELL_SHIFT);
         long home = CELLS + ((carrier & CELL_MASK) << CELL_SHIFT);
         if (UNSAFE.getLong(null, cell + CELL_OWNER) == thread && UNSAFE.getLong(null, home + CELL_CONNECTED) == carrier) {
-            long context = UNSAFE.getLong(null, cell + CELL_CONTEXT);
-            long entry = find(home, context, type);
-            if (entry == 0 && UNSAFE.getInt(null, home + CELL_FOLDS) != 0) {
-                entry = find(home, context | CALLERS, type);
+            long callers = UNSAFE.getLong(null, cell + CELL_CALLERS);
+            long line = UNSAFE.getInt(null, cell + CELL_LINE) & ~FOLDED;
+            long entry = find(home, callers + line, type);
+            if (entry == 0 && UNSAFE.getInt(null, home + CELL_FOLDS) != 0 && callers != 0) {
+                entry = find(home, FOLDED + line, type);
             }
             if (entry != 0) {
                 int layout = UNSAFE.getInt(null, entry + ENTRY_LAYOUT);

@@ -4,12 +4,12 @@
 
 use super::tree::{FOLD, ROOT};
 use super::{Cell, lanes};
-use crate::jvm::{Jni, RunningMethod};
+use crate::jvm::{Jni, RawFrame};
 use crate::kernel::probes;
 use crate::kernel::symbols::{self, MethodId};
 
 /// Nearly always the constructor is the direct caller, so a short look comes first.
-const DEPTHS: [i32; 2] = [6, 1024];
+const DEPTHS: [usize; 2] = [6, 1024];
 
 /// True if `constructor`, the current context, is the caller of `entered`. If not, the context is left.
 pub fn confirm_or_leave(jni: Jni<'_>, cell: &Cell, constructor: MethodId, entered: MethodId) -> bool {
@@ -18,14 +18,16 @@ pub fn confirm_or_leave(jni: Jni<'_>, cell: &Cell, constructor: MethodId, entere
         return true;
     }
     for most in DEPTHS {
-        let Ok(stack) = jni.stack(most) else { return true };
-        let is_probe =
-            |frame: &&RunningMethod<'_>| jni.declaring_class_name(**frame).is_ok_and(|it| it == probes::CLASS_NAME);
+        let stack = jni.own_frames(most);
+        if stack.is_empty() {
+            return true;
+        }
+        let is_probe = |frame: &&RawFrame| jni.method_info(frame.method).is_ok_and(|it| it.class == probes::CLASS_NAME);
         let callers = &stack[stack.len().min(stack.iter().take_while(is_probe).count() + 1)..];
         if callers.iter().any(|&frame| find(jni, frame, &[constructor]).is_some()) {
             return true;
         }
-        if stack.len() < most as usize {
+        if stack.len() < most {
             leave(jni, cell, callers);
             return false;
         }
@@ -33,7 +35,7 @@ pub fn confirm_or_leave(jni: Jni<'_>, cell: &Cell, constructor: MethodId, entere
     true
 }
 
-fn leave(jni: Jni<'_>, cell: &Cell, callers: &[RunningMethod<'_>]) {
+fn leave(jni: Jni<'_>, cell: &Cell, callers: &[RawFrame]) {
     let mut lane = lanes::lock(cell);
     if lane.abandon_constructor(cell) {
         return;
@@ -52,12 +54,12 @@ fn class_name(method: MethodId) -> &'static str {
 }
 
 /// Which of `candidates` a frame is running.
-fn find(jni: Jni<'_>, frame: RunningMethod<'_>, candidates: &[MethodId]) -> Option<MethodId> {
-    let name = jni.method_name(frame).ok()?;
+fn find(jni: Jni<'_>, frame: RawFrame, candidates: &[MethodId]) -> Option<MethodId> {
+    let (name, signature) = jni.method_name(frame.method).ok()?;
     candidates.iter().copied().find(|&candidate| {
         let identity = &symbols::method(candidate).identity;
         *identity.name == name
-            && jni.method_signature(frame).is_ok_and(|signature| *identity.signature == signature)
-            && jni.declaring_class_name(frame).is_ok_and(|class| class == class_name(candidate))
+            && *identity.signature == signature
+            && jni.method_info(frame.method).is_ok_and(|it| it.class == class_name(candidate))
     })
 }

@@ -3,32 +3,30 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI64, AtomicU32};
 
+use super::table::Context;
 use crate::kernel::thread_cells::{NOBODY, ThreadCell, ThreadCells};
+use crate::kernel::threads::Thread;
 
-/// Its context is not 0 while allocations are counted.
+/// Its hash of callers is not 0 while allocations are counted.
 const SWITCH: u32 = Cell::DIRECT;
 /// For threads that can have no cell. Nobody reads it.
 const SCRATCH: u32 = Cell::DIRECT + 1;
 
 static CELLS: ThreadCells<Cell> = ThreadCells::new();
 
-thread_local! {
-    /// The JDK still runs code on a thread after reporting its end. That must not claim a cell.
-    static JUST_ENDED: std::cell::Cell<i64> = const { std::cell::Cell::new(0) };
-}
-
-/// `HeapProbes.java` knows the offsets of all but the last field.
+/// `HeapProbes.java` knows the offsets of all fields but `lane`.
 #[repr(C, align(64))]
 pub struct Cell {
     owner: AtomicI64,
-    /// Only the thread itself writes it.
-    pub context: AtomicI64,
+    /// With `line`, the thread's context. Only the thread itself writes them.
+    callers: AtomicI64,
     /// The owner's id while probes may use its table.
     connected: AtomicI64,
     table: AtomicI64,
     table_mask: AtomicI64,
     folds: AtomicU32,
     _counted: AtomicU32,
+    line: AtomicU32,
     /// One more than the index of a platform thread's lane, or 0.
     pub lane: AtomicU32,
 }
@@ -52,18 +50,18 @@ pub fn reserve() -> std::io::Result<i64> {
 }
 
 pub fn set_counting(is_counting: bool) {
-    CELLS.at(SWITCH).context.store(is_counting.into(), Relaxed);
+    CELLS.at(SWITCH).callers.store(is_counting.into(), Relaxed);
 }
 
 #[inline]
 pub fn is_counting() -> bool {
-    CELLS.at(SWITCH).context.load(Relaxed) != 0
+    CELLS.at(SWITCH).callers.load(Relaxed) != 0
 }
 
 /// The cell of the calling thread or of its carrier, which is claimed if need be.
 #[inline]
 pub fn of(thread: i64) -> Option<&'static Cell> {
-    CELLS.find(thread).or_else(|| (thread != 0 && thread != JUST_ENDED.get()).then(|| CELLS.claim(thread))?)
+    CELLS.find(thread).or_else(|| Thread::is_alive(thread).then(|| CELLS.claim(thread))?)
 }
 
 /// For the probes, which always need a place to write.
@@ -73,10 +71,10 @@ pub fn address_for(thread: i64) -> i64 {
 
 /// Frees the cell of the calling thread, which is ending, after showing it to `close`.
 pub fn release(thread: i64, close: impl FnOnce(&Cell)) {
-    let Some(cell) = of(thread) else { return };
-    JUST_ENDED.set(thread);
+    let Some(cell) = CELLS.find(thread) else { return };
     close(cell);
-    cell.context.store(0, Relaxed);
+    cell.callers.store(0, Relaxed);
+    cell.line.store(0, Relaxed);
     CELLS.release(cell);
 }
 
@@ -87,6 +85,11 @@ pub fn are_reserved() -> bool {
 impl Cell {
     pub fn thread(&self) -> i64 {
         self.owner.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn context(&self) -> Context {
+        Context { callers: self.callers.load(Relaxed), line: self.line.load(Relaxed) }
     }
 
     /// Lets probes use the table at this address. Only the thread itself may call it.

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use tptp_protocol::trace::{ClassCensus, HeapCensus};
 
 use super::ledger::Ledger;
+use super::own_objects;
 use crate::jvm::{self, Jni, Result, Tags};
 use crate::kernel::symbols::{self, ClassId};
 use crate::kernel::{clock, probes};
@@ -18,6 +19,8 @@ fn is_filler(class: &str) -> bool {
 
 pub fn send(jni: Jni<'_>, ledger: &mut Ledger) -> Result<()> {
     let (tags, classes) = (Tags::new()?, jni.loaded_classes()?);
+    let alone = own_objects::hold_off_census();
+    own_objects::each(jni, |object| tags.set_weak(object, OURS));
     classes.iter().zip(1..).try_for_each(|(class, tag)| tags.set(class.object(), tag))?;
     probes::each_own_array(jni, |array| _ = tags.set(array, OURS));
     for thread in jni.all_threads()?.into_iter().filter(|&thread| jni.thread_id(thread).is_ok_and(jvm::is_own_thread)) {
@@ -33,6 +36,7 @@ pub fn send(jni: Jni<'_>, ledger: &mut Ledger) -> Result<()> {
             (*objects, *bytes) = (*objects + 1, *bytes + size);
         }
     })?;
+    drop(alone);
 
     let mut now: FxHashMap<ClassId, (i64, i64)> = FxHashMap::default();
     for (&class, (objects, bytes)) in classes.iter().zip(counts).filter(|(_, (objects, _))| *objects > 0) {
@@ -41,6 +45,11 @@ pub fn send(jni: Jni<'_>, ledger: &mut Ledger) -> Result<()> {
             let sum = now.entry(symbols::class_id(&name, "")).or_default();
             *sum = (sum.0 + objects, sum.1 + bytes);
         }
+    }
+    // The JVM makes these arrays without telling. With no other bean about, it made them for the VM profiler.
+    let has_name = |class: &ClassId, start: &str| symbols::class(*class).name.starts_with(start);
+    if !now.keys().any(|class| has_name(class, "sun.management.")) {
+        now.retain(|class, _| !has_name(class, "[Ljava.lang.management."));
     }
     let (thread, time_ns) = (ledger.any_thread, clock::now_ns());
     ledger.send(move |trace| {

@@ -13,13 +13,13 @@ use super::profiler::Recording;
 use super::sampling::Sampler;
 use super::table::{Key, Layout};
 use super::{Allocation, lines};
-use crate::jvm::{Jni, StackFrame};
+use crate::jvm::{Jni, MethodInfo, MethodRef, RawFrame};
 use crate::kernel::muting;
 use crate::kernel::symbols::{self, ClassId, FOLDED, MethodId};
 use crate::kernel::threads::Thread;
 
 /// A deeper stack keeps its innermost frames, under `[folded]`.
-const MOST_FRAMES: i32 = 512;
+const MOST_FRAMES: usize = 512;
 /// Past so many entries in all threads' tables, new contexts are folded.
 const MOST_ENTRIES: usize = 500_000;
 
@@ -37,7 +37,7 @@ pub struct Included(Mutex<Names>);
 #[derive(Default)]
 struct Names {
     by_class: FxHashMap<ClassId, FxHashSet<MethodId>>,
-    by_frame: FxHashMap<usize, Option<MethodId>>,
+    by_frame: FxHashMap<MethodRef, Option<MethodId>>,
 }
 
 impl Included {
@@ -49,11 +49,11 @@ impl Included {
         self.0.lock().by_class.contains_key(&class)
     }
 
-    fn method_of(&self, jni: Jni<'_>, frame: StackFrame<'_>) -> Option<MethodId> {
-        if let Some(&known) = self.0.lock().by_frame.get(&frame.method_key()) {
+    fn method_of(&self, jni: Jni<'_>, frame: RawFrame) -> Option<MethodId> {
+        if let Some(&known) = self.0.lock().by_frame.get(&frame.method) {
             return known;
         }
-        let (class, name, signature) = jni.frame_names(frame).ok()?;
+        let MethodInfo { class, name, signature, .. } = jni.method_info(frame.method).ok()?;
         let is_it = |&method: &MethodId| {
             let identity = &symbols::method(method).identity;
             *identity.name == name && *identity.signature == signature
@@ -61,17 +61,17 @@ impl Included {
         let mut names = self.0.lock();
         let methods = symbols::find_class(&class).and_then(|class| names.by_class.get(&class));
         let found = methods.and_then(|methods| methods.iter().copied().filter(is_it).max());
-        names.by_frame.insert(frame.method_key(), found);
+        names.by_frame.insert(frame.method, found);
         found
     }
 
-    /// The included methods on this thread's stack, the outermost first, and the line of the innermost.
-    fn stack(&self, jni: Jni<'_>) -> (Vec<MethodId>, u16) {
-        let frames = jni.frames(MOST_FRAMES).unwrap_or_default();
+    /// The included methods on this thread's stack, the outermost first, and the frame of the innermost.
+    fn stack(&self, jni: Jni<'_>) -> (Vec<MethodId>, Option<RawFrame>) {
+        let frames = jni.own_frames(MOST_FRAMES);
         let included: Vec<_> = frames.iter().filter_map(|&frame| Some((self.method_of(jni, frame)?, frame))).collect();
-        let cut = (frames.len() == MOST_FRAMES as usize && !included.is_empty()).then_some(FOLDED);
+        let cut = (frames.len() == MOST_FRAMES && !included.is_empty()).then_some(FOLDED);
         let methods = cut.into_iter().chain(included.iter().rev().map(|&(method, _)| method)).collect();
-        (methods, included.first().map_or(0, |&(_, frame)| jni.frame_line(frame)))
+        (methods, included.first().map(|&(_, frame)| frame))
     }
 }
 
@@ -110,7 +110,7 @@ fn tally(
         // This may be a mount of a virtual thread. A walk of the heap waits for that, and holds the ledger meanwhile.
         return Some((key, Tally::Outside));
     }
-    let hash = (key.context, if has_unprobed_frames { new.thread } else { 0 });
+    let hash = (key.context.word(), if has_unprobed_frames { new.thread } else { 0 });
     let (known, is_full) = {
         let ledger = recording.ledger.lock();
         let ledger = ledger.as_ref()?;
@@ -132,10 +132,10 @@ fn tally(
             (method, line)
         }
         None => {
-            let line;
-            (callers, line) = recording.included.stack(jni);
-            let Some(method) = callers.pop() else { return Some((key, Tally::Outside)) };
-            (method, line)
+            let innermost;
+            (callers, innermost) = recording.included.stack(jni);
+            let (Some(method), Some(frame)) = (callers.pop(), innermost) else { return Some((key, Tally::Outside)) };
+            (method, jni.method_info(frame.method).map_or(0, |info| info.line_at(frame.offset) as u16))
         }
     };
     let thread = match new.thread == new.carrier {

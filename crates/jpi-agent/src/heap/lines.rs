@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
+use super::table::Context;
 use crate::kernel::symbols::MethodId;
 
 /// `HeapProbes.LINE_BITS`. The method's id is above them.
@@ -25,7 +26,7 @@ pub fn id(method: MethodId, line: u16) -> i32 {
 }
 
 /// The method and line that a context is at; `None` outside all included methods.
-pub fn of_context(context: i64) -> Option<(MethodId, u16)> {
-    let (method, index) = (context as u32 >> LINE_BITS, context as usize & UNKNOWN);
+pub fn of_context(Context { callers, line }: Context) -> Option<(MethodId, u16)> {
+    let (method, index) = (callers != 0).then_some((line >> LINE_BITS, line as usize & UNKNOWN))?;
     Some((method, LINES.lock().get(&method)?.get(index).copied().unwrap_or(0)))
 }

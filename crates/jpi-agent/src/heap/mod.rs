@@ -12,6 +12,7 @@ mod lanes;
 mod layouts;
 mod ledger;
 mod lines;
+mod own_objects;
 mod paths;
 mod places;
 mod profiler;
@@ -24,6 +25,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use parking_lot::MutexGuard;
 
 pub use cells::{Cell, address_for as cell_address, reserve as reserve_cells};
+pub use own_objects::hold_off_census;
 pub use profiler::{HeapProfiler, Inspection, inspect, on_explicit_collection, on_program_end, on_vm_death};
 pub use unprobed::{on_jni_allocation, on_vm_allocation};
 
@@ -60,19 +62,20 @@ pub struct Allocation<'local> {
 type Sample = (i64, AccountId, u32);
 
 pub fn count(jni: Jni<'_>, allocation: Allocation<'_>) {
-    if !muting::is_muted() {
-        // Where it is all but sure to be needed, making it now saves taking the lane's lock twice.
-        let mut weak = FOLLOWS_ALL.load(Relaxed).then(|| jni.weak(allocation.object)).flatten();
-        count_and_follow(jni, allocation, &mut weak);
-        weak.into_iter().for_each(|unused| unused.delete(jni));
+    if muting::is_muted() {
+        return own_objects::note(jni, allocation.object);
     }
+    // Where it is all but sure to be needed, making it now saves taking the lane's lock twice.
+    let mut weak = FOLLOWS_ALL.load(Relaxed).then(|| jni.weak(allocation.object)).flatten();
+    count_and_follow(jni, allocation, &mut weak);
+    weak.into_iter().for_each(|unused| unused.delete(jni));
 }
 
 /// No lane is locked during a call into the JVM, where its thread may be suspended.
 #[inline]
 fn count_and_follow(jni: Jni<'_>, allocation: Allocation<'_>, weak: &mut Option<Weak>) -> Option<()> {
     let home = cells::of(allocation.carrier)?;
-    let key = Key { context: cells::of(allocation.thread)?.context.load(Relaxed), class_hash: allocation.class_hash };
+    let key = Key { context: cells::of(allocation.thread)?.context(), class_hash: allocation.class_hash };
     let mut lane = lanes::lock(home);
     if !lane.recording.as_ref().is_some_and(|recording| recording.is_counting()) {
         let recording = profiler::current().filter(|recording| recording.is_counting())?;

@@ -15,7 +15,7 @@ use super::charging::Included;
 use super::layouts::Layouts;
 use super::ledger::Ledger;
 use super::{COLLECTIONS, FOLLOWS_ALL, cells, census, dump, lanes, lines, paths};
-use crate::jvm::{self, Direct, Jni, VmEvent};
+use crate::jvm::{self, Direct, Jni, MethodRef, VmEvent};
 use crate::kernel::symbols::MethodId;
 use crate::kernel::thread_cells::ThreadCell;
 use crate::kernel::{Checkpoint, Output, Probing, TraceWriter, collections, muting, probes};
@@ -33,7 +33,7 @@ pub struct Recording {
     /// The threads that were running the program before the probes went in.
     pub earlier_threads: OnceLock<FxHashSet<i64>>,
     /// For each method that the JVM has allocated in, its name if the probes count its results.
-    pub natives: Mutex<FxHashMap<usize, Option<&'static str>>>,
+    pub natives: Mutex<FxHashMap<MethodRef, Option<&'static str>>>,
     pub uncompiled: AtomicU32,
     is_counting: AtomicBool,
     has_ended: AtomicBool,

@@ -7,19 +7,37 @@ use std::sync::atomic::{AtomicI32, AtomicI64};
 
 const MIX: i64 = 0x9e37_79b9_7f4a_7c15_u64.cast_signed();
 const FIRST_LEN: usize = 32;
-/// The half of a context that is a hash of the callers. It is all ones in a folded one.
-pub const CALLERS: i64 = -1 << 32;
+/// `HeapProbes.FOLDED`.
+const FOLDED: i64 = -1 << 32;
+
+/// Where a thread is, as its probes keep it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Context {
+    /// A hash of the included callers of the innermost included method. It is 0 outside all included methods.
+    pub callers: i64,
+    /// The id of the line that runs in that method.
+    pub line: u32,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Key {
-    pub context: i64,
+    pub context: Context,
     /// Never 0.
     pub class_hash: i32,
 }
 
+impl Context {
+    /// As an entry has it.
+    #[inline]
+    pub fn word(self) -> i64 {
+        self.callers.wrapping_add(self.line.into())
+    }
+}
+
 impl Key {
     pub fn folded(self) -> Key {
-        Key { context: self.context | CALLERS, ..self }
+        let callers = if self.context.callers == 0 { 0 } else { FOLDED };
+        Key { context: Context { callers, ..self.context }, ..self }
     }
 }
 
@@ -93,13 +111,13 @@ impl<T> Table<T> {
     /// The key's entry, or the free one where it belongs.
     #[inline]
     fn search(&self, key: Key) -> usize {
-        let hash = key.context.wrapping_add(key.class_hash.into()).wrapping_mul(MIX).cast_unsigned() >> 39;
+        let hash = key.context.word().wrapping_add(key.class_hash.into()).wrapping_mul(MIX).cast_unsigned() >> 39;
         let mut index = hash as usize / size_of::<Entry>();
         loop {
             index &= self.entries.len() - 1;
             let entry = &self.entries[index];
             let class_hash = entry.class_hash.load(Relaxed);
-            if class_hash == 0 || key == (Key { context: entry.context.load(Relaxed), class_hash }) {
+            if class_hash == 0 || (class_hash, entry.context.load(Relaxed)) == (key.class_hash, key.context.word()) {
                 return index;
             }
             index += 1;
@@ -123,7 +141,7 @@ impl<T> Table<T> {
             }
         }
         self.rows.push(Row { key, entry: 0, granted: 0, objects_taken: 0, value });
-        let (context, class_hash) = (key.context.into(), key.class_hash.into());
+        let (context, class_hash) = (key.context.word().into(), key.class_hash.into());
         self.settle(self.rows.len() - 1, Entry { context, class_hash, layout: layout.0.into(), ..Entry::default() });
         self.rows.len() - 1
     }
@@ -192,7 +210,7 @@ mod tests {
                 *sum = (sum.0 + objects, sum.1 + bytes);
             };
             for (context, class_hash, size, grant, dice) in steps {
-                let key = Key { context: context << 30, class_hash };
+                let key = Key { context: Context { callers: context << 30, line: 7 }, class_hash };
                 let row = table.find(key).unwrap_or_else(|| table.insert(key, Layout::default(), key));
                 if table.count(row, size) {
                     table.grant(row, grant);

@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use tptp_protocol::trace::Note;
 
 use super::profiler::{self, Recording};
-use super::{Allocation, cells, lanes};
-use crate::jvm::{self, Jni, Object};
+use super::{Allocation, cells, lanes, own_objects};
+use crate::jvm::{self, Jni, MethodInfo, Object};
 use crate::kernel::{muting, symbols};
 
 /// The native methods whose results the probes count.
@@ -19,7 +19,7 @@ const MOST_UNCOMPILED: u32 = 3000;
 
 /// `object` is an array, a string, or an instance that no constructor has seen.
 pub fn on_jni_allocation(jni: Jni<'_>, object: Object<'_>, is_string: bool) {
-    let Some(recording) = counting() else { return };
+    let Some(recording) = counting(jni, object) else { return };
     // An older `Unsafe` allocates through JNI. Its callers have probes, unless they are native, as reflection can be.
     // A newer JDK may be mounting a virtual thread here, and to ask for its frames would hang it.
     let is_probed = jvm::java_release() < 20
@@ -34,7 +34,7 @@ pub fn on_jni_allocation(jni: Jni<'_>, object: Object<'_>, is_string: bool) {
 }
 
 pub fn on_vm_allocation(jni: Jni<'_>, object: Object<'_>) {
-    let Some(recording) = counting() else { return };
+    let Some(recording) = counting(jni, object) else { return };
     match running_probed_native(jni, &recording) {
         None => _ = jni.with_frame(8, |jni| count(jni, object)),
         Some("allocateInstance") if jvm::java_release() >= 20 => {
@@ -49,19 +49,25 @@ pub fn on_vm_allocation(jni: Jni<'_>, object: Object<'_>) {
     }
 }
 
-fn counting() -> Option<Arc<Recording>> {
-    (cells::is_counting() && !muting::is_muted()).then(profiler::current)?
+/// `None` if the object is not to be counted.
+fn counting(jni: Jni<'_>, object: Object<'_>) -> Option<Arc<Recording>> {
+    cells::is_counting().then_some(())?;
+    if muting::is_muted() {
+        own_objects::note(jni, object);
+        return None;
+    }
+    profiler::current()
 }
 
 /// The name of the running method, if it is one of [`PROBED_NATIVES`].
 fn running_probed_native(jni: Jni<'_>, recording: &Recording) -> Option<&'static str> {
     let frame = jni.frame_at(0).filter(|frame| frame.is_native())?;
-    let known = recording.natives.lock().get(&frame.method_key()).copied();
+    let known = recording.natives.lock().get(&frame.method).copied();
     known.unwrap_or_else(|| {
-        let (class, name, _) = jni.frame_names(frame).unwrap_or_default();
+        let MethodInfo { class, name, .. } = jni.method_info(frame.method).unwrap_or_default();
         let is_jdks = ["java.", "jdk.", "sun."].iter().any(|package| class.starts_with(package));
         let probed = PROBED_NATIVES.into_iter().find(|&native| is_jdks && native == name);
-        recording.natives.lock().insert(frame.method_key(), probed);
+        recording.natives.lock().insert(frame.method, probed);
         probed
     })
 }

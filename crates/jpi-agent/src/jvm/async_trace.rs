@@ -95,6 +95,16 @@ impl Jni<'_> {
         self.with_env(|env| env.get_field(thread.typed(env), jni_str!("eetop"), jni_sig!("J"))?.j()).unwrap_or(0)
             as usize
     }
+
+    /// From that address to the thread's `JNIEnv`, which lies within the record. Only a platform thread can learn it.
+    pub(super) fn env_offset(self) -> Option<usize> {
+        static OFFSET: OnceLock<usize> = OnceLock::new();
+        OFFSET.get().copied().or_else(|| {
+            let own = self.with_frame(4, |jni| jni.current_thread().map(|thread| jni.vm_thread(thread))).flatten();
+            let offset = (self.env as usize).checked_sub(own.ok()?).filter(|&offset| offset < 1 << 16)?;
+            Some(*OFFSET.get_or_init(|| offset))
+        })
+    }
 }
 
 impl AsyncTracer {
@@ -105,8 +115,8 @@ impl AsyncTracer {
         }
         const NOT_HOTSPOT: &str = "this JVM has no usable AsyncGetCallTrace";
         let walk = super::exported(c"AsyncGetCallTrace").ok_or(NOT_HOTSPOT)?;
-        let own = jni.current_thread().map_or(0, |thread| jni.vm_thread(thread));
-        let env_offset = (jni.env as usize).checked_sub(own).filter(|&offset| offset < 1 << 16).ok_or(NOT_HOTSPOT)?;
+        let env_offset = jni.env_offset().ok_or(NOT_HOTSPOT)?;
+        let own = jni.env as usize - env_offset;
         // SAFETY: the C libraries of Linux answer null for an unused key below 128, the least that POSIX allows.
         let key = (0..128).find(|&key| unsafe { libc::pthread_getspecific(key) } as usize == own).ok_or(NOT_HOTSPOT)?;
         // SAFETY: zeros are a valid action, and the JVM's function has this type.

@@ -1,8 +1,9 @@
 //! Stacks as the JVM gives them, and the names of their methods.
 
+use std::ptr::null_mut;
 use std::sync::Once;
 
-use jvmti_bindings::sys::jni::jmethodID;
+use jvmti_bindings::sys::jni::{jmethodID, jobject};
 use jvmti_bindings::sys::jvmti::{jvmtiCapabilities, jvmtiFrameInfo};
 
 use super::tool::tool;
@@ -22,6 +23,11 @@ pub struct RawFrame {
 impl RawFrame {
     pub fn of(method: MethodRef) -> RawFrame {
         RawFrame { method, offset: -1 }
+    }
+
+    /// For a frame of a real stack.
+    pub fn is_native(self) -> bool {
+        self.offset < 0
     }
 }
 
@@ -82,9 +88,33 @@ impl<'local> Jni<'local> {
 
     /// A thread's innermost frames, innermost first.
     pub fn frames_of(self, thread: Object<'_>, most: usize) -> Vec<RawFrame> {
+        // SAFETY: the reference is valid.
+        unsafe { stack_trace(thread.raw, most) }
+    }
+
+    /// Likewise for the calling thread.
+    pub fn own_frames(self, most: usize) -> Vec<RawFrame> {
+        // SAFETY: a null thread is the calling one.
+        unsafe { stack_trace(null_mut(), most) }
+    }
+
+    /// One frame of the calling thread.
+    pub fn frame_at(self, depth: i32) -> Option<RawFrame> {
+        // SAFETY: a null thread is the calling one.
+        let (method, location) = unsafe { tool().get_frame_location(null_mut(), depth) }.ok()?;
+        Some(RawFrame::from(&jvmtiFrameInfo { method, location }))
+    }
+
+    pub fn has_frames(self, thread: Object<'_>) -> bool {
         // SAFETY: the reference is valid, and JVMTI checks that it is a live thread.
-        let frames = unsafe { tool().get_stack_trace(thread.raw, 0, most as i32) };
-        frames.unwrap_or_default().iter().map(RawFrame::from).collect()
+        unsafe { tool().get_frame_count(thread.raw) }.is_ok_and(|frames| frames > 0)
+    }
+
+    /// With its descriptor.
+    pub fn method_name(self, method: MethodRef) -> Result<(String, String)> {
+        // SAFETY: see `MethodRef`.
+        let (name, signature, _) = unsafe { tool().get_method_name(method.0 as jmethodID) }?;
+        Ok((name, signature))
     }
 
     pub fn method_info(self, method: MethodRef) -> Result<MethodInfo> {
@@ -95,10 +125,20 @@ impl<'local> Jni<'local> {
         self.with_frame(2, |jni| unsafe {
             let class = Object::new(tool().get_method_declaring_class(id)?);
             let class = class.map(|class| jni.class_name(Class(class))).transpose()?.unwrap_or_default();
-            let (name, signature, _) = tool().get_method_name(id)?;
+            let (name, signature) = jni.method_name(method)?;
             let lines = tool().get_line_number_table(id).unwrap_or_default();
             let lines = lines.iter().map(|line| (line.start_location as i32, line.line_number)).collect();
             Ok(MethodInfo { class, name, signature, lines })
         })?
     }
+}
+
+/// Empty if the thread has ended.
+///
+/// # Safety
+/// `thread` must be a valid reference or null. JVMTI checks that it is a thread.
+unsafe fn stack_trace(thread: jobject, most: usize) -> Vec<RawFrame> {
+    // SAFETY: the caller says so.
+    let frames = unsafe { tool().get_stack_trace(thread, 0, most as i32) };
+    frames.unwrap_or_default().iter().map(RawFrame::from).collect()
 }

@@ -81,14 +81,13 @@ fn has_exception(jni: Jni<'_>) -> bool {
     unsafe { ((**jni.env).ExceptionCheck)(jni.env) != 0 }
 }
 
-pub(super) fn watcher() -> Result<Jvmti> {
+fn watcher() -> Result<Jvmti> {
     if let Some(&address) = WATCHER.get() {
         // SAFETY: the environment is never disposed of.
         return Ok(unsafe { Jvmti::from_raw(std::ptr::with_exposed_provenance_mut(address)) });
     }
     let mut capabilities = jvmtiCapabilities::default();
     capabilities.set_can_generate_vm_object_alloc_events(true);
-    capabilities.set_can_get_line_numbers(true);
     let watcher = new_environment(&capabilities)?;
     let mut callbacks = jvmtiEventCallbacks::default();
     callbacks.VMObjectAlloc = Some(vm_object_alloc);

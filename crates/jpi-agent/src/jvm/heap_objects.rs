@@ -1,16 +1,14 @@
-//! What the heap profiler asks about objects, classes and frames.
+//! What the heap profiler asks about objects and classes.
 //!
 //! Every `unsafe` call here passes this thread's environment, and references whose types prove them valid.
 
-use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
 use jni::objects::{JObject, JObjectArray};
 use jni::{jni_sig, jni_str};
-use jvmti_bindings::sys::jni::{jmethodID, jobject};
+use jvmti_bindings::sys::jni::jobject;
 
-use super::heap_events::watcher;
 use super::jni_references::unwatched_weak;
 use super::tool::tool;
 use super::{Class, Global, Jni, Object, Result};
@@ -32,25 +30,6 @@ impl Weak {
     pub fn delete(self, jni: Jni<'_>) {
         // SAFETY: see the top of the file; nothing else has the reference.
         unsafe { unwatched_weak(jni.env).1(jni.env, self.0) }
-    }
-}
-
-/// A frame of the calling thread, which keeps its class loaded.
-#[derive(Clone, Copy)]
-pub struct StackFrame<'local> {
-    method: jmethodID,
-    location: i64,
-    stack: PhantomData<&'local ()>,
-}
-
-impl StackFrame<'_> {
-    /// HotSpot never gives it to another method.
-    pub fn method_key(self) -> usize {
-        self.method.addr()
-    }
-
-    pub fn is_native(self) -> bool {
-        self.location < 0
     }
 }
 
@@ -164,44 +143,5 @@ impl<'local> Jni<'local> {
         let methods = |class: Class<'_>| unsafe { tool().get_class_methods(class.0.raw) }.unwrap_or_default();
         let lineage = std::iter::successors(Some(class), |&class| self.superclass(class));
         lineage.filter(|&class| methods(class).into_iter().any(is_clone)).count() > 1
-    }
-
-    /// The innermost frames of this thread.
-    pub fn frames(self, most: i32) -> Result<Vec<StackFrame<'local>>> {
-        // SAFETY: a null thread is the calling one.
-        let frames = unsafe { tool().get_stack_trace(null_mut(), 0, most) }?;
-        Ok(frames
-            .iter()
-            .map(|it| StackFrame { method: it.method, location: it.location, stack: PhantomData })
-            .collect())
-    }
-
-    pub fn has_frames(self, thread: Object<'_>) -> bool {
-        // SAFETY: see the top of the file.
-        unsafe { tool().get_frame_count(thread.raw) }.is_ok_and(|frames| frames > 0)
-    }
-
-    pub fn frame_at(self, depth: i32) -> Option<StackFrame<'local>> {
-        // SAFETY: a null thread is the calling one.
-        let (method, location) = unsafe { tool().get_frame_location(null_mut(), depth) }.ok()?;
-        Some(StackFrame { method, location, stack: PhantomData })
-    }
-
-    /// The method's class, name and descriptor.
-    pub fn frame_names(self, frame: StackFrame<'_>) -> Result<(String, String, String)> {
-        self.with_frame(2, |jni| {
-            // SAFETY: the method is running, so its id is valid.
-            let (class, (name, signature, _)) =
-                unsafe { (tool().get_method_declaring_class(frame.method)?, tool().get_method_name(frame.method)?) };
-            Ok((jni.class_name(Class(Object { raw: class, frame: PhantomData }))?, name, signature))
-        })?
-    }
-
-    /// 0 if it is not known.
-    pub fn frame_line(self, frame: StackFrame<'_>) -> u16 {
-        // SAFETY: the method is running, so its id is valid.
-        let lines = watcher().and_then(|watcher| Ok(unsafe { watcher.get_line_number_table(frame.method) }?));
-        let started = lines.unwrap_or_default().into_iter().filter(|line| line.start_location <= frame.location);
-        started.max_by_key(|line| line.start_location).map_or(0, |line| line.line_number as u16)
     }
 }

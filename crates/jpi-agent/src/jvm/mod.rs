@@ -15,6 +15,7 @@ mod java;
 mod jni_references;
 mod loaders;
 mod locks;
+mod monitor_records;
 mod natives;
 mod own_threads;
 mod plugin_natives;
@@ -38,15 +39,16 @@ pub use control::hold_right_to_suspend;
 pub use events::{Direct, Here, Internal, VmEvent, subscribe};
 pub use frames::{MethodInfo, MethodRef, RawFrame};
 pub use heap_events::watch_vm_allocations;
-pub use heap_objects::{StackFrame, Weak};
+pub use heap_objects::Weak;
 pub use heap_walk::{Link, Tags};
 pub use java::{Global, with_attached_thread};
 pub use locks::{Locks, ThreadState};
+pub use monitor_records::{MonitorRecords, OwnerMark};
 pub use own_threads::is_own_thread;
 pub use references::Held;
 pub use thread_hooks::ThreadHook;
 pub use thread_names::ThreadNames;
-pub use tool::{Event, RunningMethod, java_release, set_event, system_property};
+pub use tool::{Event, java_release, set_event, system_property};
 pub use unwind::note_stub;
 
 #[derive(Debug, thiserror::Error)]

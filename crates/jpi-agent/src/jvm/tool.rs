@@ -4,11 +4,10 @@
 //! right class, and answers with an error if not.
 
 use std::marker::PhantomData;
-use std::ptr::null_mut;
 use std::sync::LazyLock;
 
 use jvmti_bindings::env::Jvmti;
-use jvmti_bindings::sys::jni::{jmethodID, jobject};
+use jvmti_bindings::sys::jni::jobject;
 use jvmti_bindings::sys::jvmti as sys;
 
 use super::{Class, Jni, JvmError, Object, Result, vm};
@@ -56,10 +55,6 @@ pub fn java_release() -> u32 {
 pub fn system_property(name: &str) -> Option<String> {
     tool().get_system_property(name).ok()
 }
-
-/// A method on the calling thread's stack, which keeps its class loaded.
-#[derive(Clone, Copy)]
-pub struct RunningMethod<'local>(jmethodID, PhantomData<&'local ()>);
 
 impl<'local> Jni<'local> {
     pub(super) fn local(self, raw: jobject) -> Object<'local> {
@@ -122,30 +117,6 @@ impl<'local> Jni<'local> {
         let raw: Vec<jobject> = classes.iter().map(|class| class.0.raw).collect();
         // SAFETY: see the top of the file.
         Ok(unsafe { tool().retransform_classes(&raw) }?)
-    }
-
-    /// The innermost methods on this thread's stack.
-    pub fn stack(self, most: i32) -> Result<Vec<RunningMethod<'local>>> {
-        // SAFETY: a null thread is the calling one.
-        let frames = unsafe { tool().get_stack_trace(null_mut(), 0, most) }?;
-        Ok(frames.iter().map(|frame| RunningMethod(frame.method, PhantomData)).collect())
-    }
-
-    pub fn method_name(self, method: RunningMethod<'_>) -> Result<String> {
-        // SAFETY: the method is running, so its id is valid.
-        Ok(unsafe { tool().get_method_name(method.0) }?.0)
-    }
-
-    pub fn method_signature(self, method: RunningMethod<'_>) -> Result<String> {
-        // SAFETY: the method is running, so its id is valid.
-        Ok(unsafe { tool().get_method_name(method.0) }?.1)
-    }
-
-    pub fn declaring_class_name(self, method: RunningMethod<'_>) -> Result<String> {
-        self.with_frame(2, |jni| {
-            // SAFETY: the method is running, so its id is valid.
-            jni.class_name(Class(jni.local(unsafe { tool().get_method_declaring_class(method.0) }?)))
-        })?
     }
 }
 

@@ -91,7 +91,7 @@ impl Session {
 
     pub fn snapshot(&self, jni: Jni<'_>) {
         if !self.is_paused.load(Ordering::Relaxed) {
-            Thread::refresh_all_names(jni);
+            Thread::refresh_all_names(jni, &self.output);
             self.profilers.iter().for_each(|profiler| profiler.snapshot(jni));
             self.publish();
             self.output.send_and_wait(|_| ());
@@ -122,7 +122,7 @@ impl Session {
 
     /// Has the profilers send the rest. `is_last` is false if others take over at once.
     pub fn stop(&self, jni: Jni<'_>, is_last: bool) {
-        Thread::refresh_all_names(jni);
+        Thread::refresh_all_names(jni, &self.output);
         self.profilers.iter().for_each(|profiler| profiler.stop(jni));
         let should_have_probed = is_last && super::program_has_started() && self.probes_methods();
         if let Some(text) = self.coverage.why_nearly_empty().filter(|_| should_have_probed) {

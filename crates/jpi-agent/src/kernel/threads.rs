@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::clock;
+use super::{Output, clock};
 use crate::jvm::{Jni, Object, ThreadNames};
 
 pub struct Thread {
@@ -36,13 +36,18 @@ impl Thread {
 
     /// The calling thread, whose object is `thread`. `None` before it has an id, and after its end.
     pub fn current(jni: Jni<'_>, thread: Object<'_>, java_id: i64) -> Option<Arc<Thread>> {
-        if java_id == 0 || java_id == JUST_ENDED.get() {
+        if !Thread::is_alive(java_id) {
             return None;
         }
         Thread::find(java_id).or_else(|| {
             let met = Thread::new(java_id, jni.is_virtual(thread), jni.thread_names(thread).unwrap_or_default());
             Some(LIVE.lock().entry(java_id).or_insert(met).clone())
         })
+    }
+
+    /// Whether the calling thread, whose id this is, has got its id and has not ended.
+    pub fn is_alive(java_id: i64) -> bool {
+        java_id != 0 && java_id != JUST_ENDED.get()
     }
 
     pub fn find(java_id: i64) -> Option<Arc<Thread>> {
@@ -86,13 +91,15 @@ impl Thread {
     }
 
     /// Threads often name themselves after their first call.
-    pub(super) fn refresh_all_names(jni: Jni<'_>) {
+    pub(super) fn refresh_all_names(jni: Jni<'_>, output: &Output) {
+        let mut refreshed = Vec::new();
         let _ = jni.with_frame(16, |jni| {
             for thread in jni.all_threads().unwrap_or_default() {
                 let known = jni.thread_id(thread).ok().and_then(Thread::find);
-                known.inspect(|known| known.refresh_names(jni, thread));
+                refreshed.extend(known.inspect(|known| known.refresh_names(jni, thread)));
             }
         });
+        output.send(move |trace| refreshed.iter().for_each(|thread| trace.update_name(thread)));
     }
 
     fn refresh_names(&self, jni: Jni<'_>, thread: Object<'_>) {

@@ -34,7 +34,8 @@ pub struct TraceWriter {
     pub census: FxHashMap<ClassId, (i64, i64)>,
     /// Whether events may name a thread by its object.
     pub gives_threads_objects: bool,
-    threads: FxHashSet<i32>,
+    /// The live ones, each with the name that the trace has for it.
+    threads: FxHashMap<i32, String>,
     classes: FxHashSet<ClassId>,
     /// By method id: its class, or 0 until it is defined.
     method_classes: Vec<ClassId>,
@@ -65,7 +66,7 @@ impl TraceWriter {
             leaves_trivial_untimed: false,
             census: FxHashMap::default(),
             gives_threads_objects: false,
-            threads: FxHashSet::default(),
+            threads: FxHashMap::default(),
             classes: FxHashSet::default(),
             method_classes: Vec::new(),
         }
@@ -183,17 +184,27 @@ impl TraceWriter {
 
     /// Defines the thread if need be, and returns its id.
     pub fn thread(&mut self, thread: &Thread) -> i32 {
-        if self.threads.insert(thread.id) {
+        if !self.threads.contains_key(&thread.id) {
             let jvm::ThreadNames { group, parent_group, .. } = thread.names.lock().clone();
             let (name, time_ns) = (thread.shown_name(), thread.first_seen_ns.max(self.start_ns));
             let object = if self.gives_threads_objects { Thread::object_id(thread.java_id) } else { 0 };
+            self.threads.insert(thread.id, name.clone());
             self.event(ThreadStart { thread: thread.id, time_ns, name, group, parent_group, object });
         }
         thread.id
     }
 
+    pub(super) fn update_name(&mut self, thread: &Thread) {
+        let name = thread.shown_name();
+        if let Some(written) = self.threads.get_mut(&thread.id).filter(|written| **written != name) {
+            written.clone_from(&name);
+            self.event(ThreadName { thread: thread.id, name });
+        }
+    }
+
     pub(super) fn thread_ended(&mut self, thread: &Thread, time_ns: i64) {
-        if self.threads.remove(&thread.id) {
+        self.update_name(thread);
+        if self.threads.remove(&thread.id).is_some() {
             self.event(ThreadEnd { thread: thread.id, time_ns });
         }
     }

@@ -85,7 +85,7 @@ impl Check {
 }
 
 fn stack(jni: Jni<'_>) -> Vec<Frame> {
-    let frames = jni.current_thread().map(|thread| jni.frames_of(thread, MOST_FRAMES)).unwrap_or_default();
+    let frames = jni.own_frames(MOST_FRAMES);
     let stacks = Stacks::default();
     stacks.spelled(stacks.intern(jni, &frames, MOST_FRAMES))
 }

@@ -11,15 +11,19 @@ use parking_lot::Mutex;
 use plugin_bridge::{Interest, Profiler};
 use rustc_hash::FxHashMap;
 use tptp_protocol::options::SampleOptions;
-use tptp_protocol::trace::{Note, Samples};
+use tptp_protocol::trace::{Event, Note, Samples};
 
 use self::safepoints::AtSafepoints;
 use self::signals::BySignals;
 use crate::jvm::{self, AsyncTracer, Direct, Here, Internal, Jni, MOST_SAMPLED_FRAMES, RawFrame, VmEvent};
 use crate::kernel::stacks::{StackId, Stacks};
 use crate::kernel::threads::Thread;
-use crate::kernel::{Output, Probing};
+use crate::kernel::{Checkpoint, Output, Probing, TraceWriter};
 use crate::say;
+
+const PROFILER: &str = "samples";
+/// Each checkpoint writes all that has not been sent for good, so that is kept to so many stacks.
+const MOST_PROVISIONAL: usize = 10_000;
 
 pub struct SampleProfiler(Arc<Sampler>);
 
@@ -80,15 +84,21 @@ impl Tally {
         self.output.send(move |trace| trace.event(Note { text }));
     }
 
-    fn flush(&self) {
+    /// If `is_provisional`, the samples only end a file's checkpoints, so that it does not grow with time.
+    fn send(&self, is_provisional: bool) {
         let mut unsent = self.weights.lock();
-        let (weights, stacks, is_biased) =
-            (std::mem::take(&mut *unsent), self.stacks.clone(), self.is_biased.load(Relaxed));
+        let is_provisional = is_provisional && unsent.len() <= MOST_PROVISIONAL;
+        let weights = if is_provisional { unsent.clone() } else { std::mem::take(&mut *unsent) };
+        let (stacks, is_biased) = (self.stacks.clone(), self.is_biased.load(Relaxed));
         self.output.send(move |trace| {
-            for ((thread, stack), Weight { cpu_samples, cpu_ns, wall_ns }) in weights {
-                let stack = stacks.define(trace, stack);
-                trace.event(Samples { thread, stack, cpu_samples, cpu_ns, wall_ns, is_biased });
+            let event = |((thread, stack), Weight { cpu_samples, cpu_ns, wall_ns })| {
+                Samples { thread, stack: stacks.define(trace, stack), cpu_samples, cpu_ns, wall_ns, is_biased }.into()
+            };
+            let mut events: Vec<Event> = weights.into_iter().map(event).collect();
+            if !is_provisional {
+                events.drain(..).for_each(|event| trace.event(event));
             }
+            trace.set_provisional(PROFILER, events);
         });
     }
 }
@@ -173,11 +183,12 @@ impl Profiler<Direct> for SampleProfiler {
 
     fn snapshot(&self, jni: Jni<'_>) {
         self.0.signals.get().inspect(|signals| signals.collect(jni, &self.0.tally));
-        self.flush();
+        self.0.tally.send(false);
     }
 
     fn flush(&self) {
-        self.0.tally.flush();
+        let checkpoint = self.0.tally.output.ask(TraceWriter::wanted_checkpoint).flatten();
+        self.0.tally.send(checkpoint == Some(Checkpoint::Tail));
     }
 
     fn set_paused(&self, jni: Jni<'_>, paused: bool) {

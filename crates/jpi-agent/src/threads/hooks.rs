@@ -1,5 +1,5 @@
 //! Where the thread profiler's probes go: into the few JDK methods that park, sleep, start and interrupt, and after
-//! each `notify` in the included classes. The JIT replaces `notify` itself, so it can only be seen at its call sites.
+//! each `notify`. The JIT replaces `notify` itself, so it can only be seen at its call sites.
 
 use jpi_instrument::opcode::{DUP, INVOKEINTERFACE, INVOKESTATIC, INVOKEVIRTUAL, LCONST_0};
 use jpi_instrument::{ClassFile, Patch, Result, Snippet};
@@ -24,8 +24,14 @@ const JDK_CLASSES: [&str; 7] = [
 pub fn may_need_any(class: &str, is_included: bool, bytes: Option<&[u8]>) -> bool {
     // Their code runs while virtual threads switch.
     let is_core = class.starts_with("java.lang.") || class.starts_with("jdk.internal.");
-    let may_notify = || bytes.is_none_or(|bytes| memchr::memmem::find(bytes, b"notify").is_some());
-    JDK_CLASSES.contains(&class) || is_included && !is_core && may_notify()
+    // To look into every loaded class would take retransforming it, so among those the filters choose.
+    let may_notify = || bytes.map_or(is_included, names_notify);
+    JDK_CLASSES.contains(&class) || !is_core && may_notify()
+}
+
+/// Looks for the constants, which begin with their length.
+fn names_notify(class: &[u8]) -> bool {
+    [&b"\0\x06notify"[..], b"\0\x09notifyAll"].iter().any(|name| memchr::memmem::find(class, name).is_some())
 }
 
 pub fn add(class: &mut ClassFile<'_>, patch: &mut Patch<'_>) -> Result<()> {

@@ -1,13 +1,14 @@
 //! The stalls that are going on, and the totals that have not been sent. No lock here is held across a call to the JVM.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 use tptp_protocol::trace::{Event, StallKind, Stalls};
 
 use super::journal::{Entry, Journal};
+use super::owners::Owner;
 use super::subjects::Subject;
 use crate::jvm::Held;
 use crate::kernel::stacks::{StackId, Stacks};
@@ -23,16 +24,16 @@ const MOST_NUMBERED: i64 = 10_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Cause {
-    /// The ids of the thread and the owner in the trace. All virtual threads share one.
+    /// Its id in the trace. All virtual threads share one.
     pub thread: i32,
-    pub owner: i32,
+    pub owner: Owner,
     pub kind: StallKind,
     pub subject: Subject,
     pub stack: StackId,
     pub is_pinned: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 struct Totals {
     count: i64,
     ns: i64,
@@ -52,12 +53,13 @@ impl Totals {
 /// Defines what the events name.
 fn events(trace: &mut TraceWriter, stacks: &Stacks, totals: FxHashMap<Cause, Totals>) -> Vec<Event> {
     let event = |(Cause { thread, owner, kind, subject, stack, is_pinned }, Totals { count, ns, max_ns })| {
+        let Owner { thread: owner, is_inferred: is_owner_inferred } = owner;
         if [thread, owner].contains(&Thread::all_virtual().id) {
             trace.thread(&Thread::all_virtual());
         }
         let (kind, class, monitor) = (kind.name().to_owned(), subject.class_name().to_owned(), subject.number);
         let stack = stacks.define(trace, stack);
-        Stalls { thread, kind, class, monitor, owner, stack, is_pinned, count, ns, max_ns }.into()
+        Stalls { thread, kind, class, monitor, owner, stack, is_pinned, count, ns, max_ns, is_owner_inferred }.into()
     };
     totals.into_iter().map(event).collect()
 }
@@ -108,6 +110,8 @@ struct Shard {
 pub struct Ledger {
     shards: [Mutex<Shard>; SHARDS],
     is_paused: AtomicBool,
+    /// How often totals have been sent for good.
+    sendings: Arc<AtomicU64>,
     /// Shorter stalls are only in the totals.
     shortest_event_ns: i64,
     output: Output,
@@ -119,7 +123,8 @@ impl Ledger {
     pub fn new(output: Output, shortest_event_ns: i64, beside_heap: bool) -> Ledger {
         let stacks = Arc::new(Stacks::default());
         let journal = Journal::new(output.clone(), stacks.clone(), beside_heap);
-        Ledger { shards: Default::default(), is_paused: false.into(), shortest_event_ns, output, stacks, journal }
+        let (shards, is_paused, sendings) = Default::default();
+        Ledger { shards, is_paused, sendings, shortest_event_ns, output, stacks, journal }
     }
 
     fn shard(&self, thread_id: i64) -> MutexGuard<'_, Shard> {
@@ -149,13 +154,14 @@ impl Ledger {
         drop(shard);
     }
 
-    /// Ends the thread's stall, if it `is_over`.
-    pub fn end(&self, thread_id: i64, timed_out: bool, is_over: impl FnOnce(&Stall) -> bool) {
+    /// Ends the thread's stall, if it `is_over`, and returns its cause.
+    pub fn end(&self, thread_id: i64, timed_out: bool, is_over: impl FnOnce(&Stall) -> bool) -> Option<Cause> {
         let (now_ns, mut shard) = (clock::now_ns(), self.shard(thread_id));
         let is_over = shard.open.get(&thread_id).is_some_and(is_over);
-        let Some(mut stall) = is_over.then(|| shard.open.remove(&thread_id)).flatten() else { return };
+        let mut stall = is_over.then(|| shard.open.remove(&thread_id))??;
         self.close(&mut shard.totals, &mut stall, now_ns, timed_out);
         drop(shard);
+        Some(stall.cause)
     }
 
     /// Counts something that takes no time, such as a notify.
@@ -177,6 +183,8 @@ impl Ledger {
     pub fn write_begin(&self, stall: &mut Stall) {
         let Stall { cause: Cause { kind, subject, owner, stack, .. }, timeout_ms, .. } = *stall;
         if let Some(thread) = stall.thread.as_ref().filter(|_| !stall.progress.has_begun && !self.is_paused()) {
+            // These events have no way to mark an inference.
+            let owner = owner.certain();
             self.journal.add(thread, stall.start_ns, Entry::Begin { kind, subject, owner, timeout_ms, stack });
             stall.progress.has_begun = true;
         }
@@ -215,6 +223,7 @@ impl Ledger {
         if totals.is_empty() {
             return;
         }
+        self.sendings.fetch_add(1, Relaxed);
         // It holds the definitions of the threads.
         self.journal.flush();
         let (totals, stacks) = (std::mem::take(totals), self.stacks.clone());
@@ -229,17 +238,27 @@ impl Ledger {
         match self.output.ask(TraceWriter::wanted_checkpoint).flatten() {
             None => self.flush(),
             Some(Checkpoint::Snapshot) => self.snapshot(),
-            Some(Checkpoint::Tail) => {
-                let (mut open, now_ns, stacks) = (FxHashMap::default(), clock::now_ns(), self.stacks.clone());
-                self.flush();
-                self.each_stall(|_, stall| stall.uncharged(now_ns).add_to(&mut open, stall.cause));
-                self.journal.flush();
-                self.output.send(move |trace| {
-                    let events = events(trace, &stacks, open);
-                    trace.set_provisional(PROFILER, events);
-                });
-            }
+            Some(Checkpoint::Tail) => self.send_provisional(),
         }
+    }
+
+    /// Gives checkpoints what the next snapshot would send, so that the file does not grow with time.
+    fn send_provisional(&self) {
+        let (mut all, now_ns, stacks) = (FxHashMap::default(), clock::now_ns(), self.stacks.clone());
+        let (sendings, earlier_sendings) = (self.sendings.clone(), self.sendings.load(Relaxed));
+        for shard in &self.shards {
+            let Shard { open, totals } = &*shard.lock();
+            totals.iter().for_each(|(&cause, totals)| totals.add_to(&mut all, cause));
+            open.values().for_each(|stall| stall.uncharged(now_ns).add_to(&mut all, stall.cause));
+        }
+        self.journal.flush();
+        self.output.send(move |trace| {
+            // Otherwise some of these may be in the trace already.
+            if sendings.load(Relaxed) == earlier_sendings {
+                let events = events(trace, &stacks, all);
+                trace.set_provisional(PROFILER, events);
+            }
+        });
     }
 
     /// Sends the totals of the stalls that have ended.

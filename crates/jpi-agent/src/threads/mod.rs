@@ -5,12 +5,13 @@
 mod hooks;
 mod journal;
 mod ledger;
+mod owners;
 mod recorder;
 mod subjects;
 mod watcher;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use jpi_instrument::{ClassFile, Patch};
 use plugin_bridge::{Interest, Profiler};
@@ -18,10 +19,11 @@ use tptp_protocol::options::{CLIENT_KEY_PREFIX, ThreadOptions};
 use tptp_protocol::trace::{STALL_EVENTS_KEY, TraceOption};
 
 use self::ledger::Ledger;
+use self::owners::Owners;
 use self::recorder::Recorder;
 use self::subjects::Subjects;
 use crate::jvm::{Direct, Here, Jni, VmEvent};
-use crate::kernel::{Output, Probing, SessionError, clock, muting};
+use crate::kernel::{Output, Probing, SessionError, muting};
 use crate::say;
 
 const LONG_EVENT_NS: i64 = 10_000_000;
@@ -40,12 +42,11 @@ impl ThreadProfiler {
             }
         });
         Ok(ThreadProfiler(Arc::new(Recorder {
+            owners: Owners::new(options.contention),
             options,
             ledger: Ledger::new(output.clone(), shortest_event_ns, beside_heap),
             output,
             subjects: Subjects::get(jni)?,
-            start_ns: clock::now_ns(),
-            asking_ns: AtomicI64::new(0),
             is_stopped: AtomicBool::new(false),
         })))
     }

@@ -1,30 +1,27 @@
 //! Turns what the JVM and the hooks report into stalls.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
 
 use tptp_protocol::options::ThreadOptions;
 use tptp_protocol::trace::StallKind;
 
 use super::journal::Entry;
 use super::ledger::{Cause, Ledger, Stall, Watched};
+use super::owners::{Owner, Owners};
 use super::subjects::{Subject, Subjects};
-use crate::jvm::{self, Here, Internal, Jni, Object, ThreadHook, ThreadState, VmEvent};
+use crate::jvm::{self, Here, Internal, Object, ThreadHook, ThreadState, VmEvent};
 use crate::kernel::threads::Thread;
 use crate::kernel::{Output, clock};
 
 const MOST_FRAMES: usize = 256;
-/// Asking for a monitor's owner stops the world, so that may take this long, and then this share of the time.
-const FREE_ASKING_NS: i64 = 20_000_000;
-const ASKING_SHARE: i64 = 400;
 
 pub struct Recorder {
     pub options: ThreadOptions,
     pub output: Output,
     pub ledger: Ledger,
     pub subjects: &'static Subjects,
-    pub start_ns: i64,
-    pub asking_ns: AtomicI64,
+    pub owners: Owners,
     pub is_stopped: AtomicBool,
 }
 
@@ -34,11 +31,6 @@ pub struct Actor<'a> {
     here: Here<'a>,
     id: i64,
     is_virtual: bool,
-}
-
-/// The id in totals of the thread with this `Thread.tid`. Every platform thread is known from its start.
-pub fn trace_id(thread_id: i64) -> i32 {
-    Thread::find(thread_id).filter(|thread| !thread.is_virtual).map_or(Thread::all_virtual().id, |thread| thread.id)
 }
 
 impl Recorder {
@@ -52,6 +44,7 @@ impl Recorder {
         let Here { jni, thread } = actor.here;
         let thread = (!jvm::is_own_thread(actor.id)).then(|| Thread::current(jni, thread, actor.id))??;
         self.ledger.journal.add(&thread, 0, Entry::Started);
+        self.owners.meet(actor.here, &thread);
         Some(thread)
     }
 
@@ -64,21 +57,12 @@ impl Recorder {
             let thread = Thread::find(actor.id).or_else(|| self.meet(actor))?;
             (thread.id, Some(thread))
         };
-        Some((Cause { thread: id, owner: 0, kind, subject: Subject::default(), stack: 0, is_pinned: false }, thread))
+        let (owner, subject) = (Owner::default(), Subject::default());
+        Some((Cause { thread: id, owner, kind, subject, stack: 0, is_pinned: false }, thread))
     }
 
     fn stack(&self, Here { jni, thread }: Here<'_>) -> u32 {
         self.ledger.stacks.intern(jni, &jni.frames_of(thread, MOST_FRAMES), MOST_FRAMES)
-    }
-
-    fn monitor_owner(&self, jni: Jni<'_>, monitor: Object<'_>, now_ns: i64) -> Option<i64> {
-        let allowed_ns = FREE_ASKING_NS + (now_ns - self.start_ns) / ASKING_SHARE;
-        if self.ledger.is_paused() || !self.options.contention && self.asking_ns.load(Relaxed) > allowed_ns {
-            return None;
-        }
-        let owner = jni.monitor_owner(monitor);
-        self.asking_ns.fetch_add(clock::now_ns() - now_ns, Relaxed);
-        owner
     }
 
     /// `timeout_ns` is 0 for none.
@@ -91,12 +75,14 @@ impl Recorder {
         is_inherited: bool,
     ) {
         let (start_ns, jni) = (clock::now_ns(), actor.here.jni);
-        let Some((mut cause, thread)) = self.cause(actor, kind) else { return };
-        let owner = object.and_then(|object| match kind {
-            StallKind::Monitor => self.monitor_owner(jni, object, start_ns),
-            StallKind::Park => jni.thread_id(self.subjects.locks.lock_owner(jni, object)?).ok(),
+        let read_owner = || match kind {
+            StallKind::Monitor if !self.ledger.is_paused() => self.owners.of_awaited(jni, object?),
+            StallKind::Park => jni.thread_id(self.subjects.locks.lock_owner(jni, object?)?).ok().map(Owner::with_id),
             _ => None,
-        });
+        };
+        // First of all, since most locks are held only for a moment.
+        let owner = read_owner();
+        let Some((mut cause, thread)) = self.cause(actor, kind) else { return };
         cause.stack = self.stack(actor.here);
         if let Some(object) = object {
             if kind == StallKind::Park {
@@ -114,7 +100,18 @@ impl Recorder {
         {
             cause.kind = StallKind::Join;
         }
-        cause.owner = owner.map_or(0, trace_id);
+        if cause.kind.is_blocking() && object.is_some() {
+            cause.owner = match owner.or_else(read_owner) {
+                Some(owner) => owner,
+                None if kind == StallKind::Monitor || cause.subject.is_exclusive_lock() => {
+                    self.owners.infer(cause.subject, cause.thread)
+                }
+                None => Owner::default(),
+            };
+            if let holder @ 1.. = cause.owner.certain() {
+                self.owners.note_holder(cause.subject, holder);
+            }
+        }
         // Until JDK 24, a virtual thread keeps its carrier for all that it does with a monitor.
         cause.is_pinned =
             actor.is_virtual && matches!(kind, StallKind::Monitor | StallKind::Wait) && jvm::java_release() < 24;
@@ -130,7 +127,10 @@ impl Recorder {
     }
 
     fn end(&self, actor: Actor<'_>, kind: StallKind, timed_out: bool) {
-        self.ledger.end(actor.id, timed_out, |stall| stall.cause.kind.ends_like(kind));
+        let ended = self.ledger.end(actor.id, timed_out, |stall| stall.cause.kind.ends_like(kind));
+        if let Some(Cause { kind: StallKind::Monitor, subject, thread, .. }) = ended {
+            self.owners.note_holder(subject, thread);
+        }
     }
 
     /// A thread that was there before the session, with the stall that it is in.
@@ -193,6 +193,7 @@ impl Recorder {
             VmEvent::ThreadEnd(here) => {
                 let id = here.jni.thread_id(here.thread).ok()?;
                 self.ledger.end(id, false, |_| true);
+                self.owners.forget(id);
                 // The kernel writes the thread's end next.
                 self.ledger.journal.add(&Thread::find(id)?, 0, Entry::Ending);
                 self.ledger.journal.flush();

@@ -77,6 +77,11 @@ impl Subject {
         if self.class == 0 { "" } else { &symbols::class(self.class).name }
     }
 
+    /// Whether it is the blocker of a lock that always has one owner.
+    pub fn is_exclusive_lock(self) -> bool {
+        self.class_name().starts_with("java.util.concurrent.locks.ReentrantLock$")
+    }
+
     /// Whether it is the blocker of one of the JDK's locks. Readers, and `StampedLock`, leave no owner to tell by.
     pub fn is_jdk_lock(self) -> bool {
         let name = self.class_name().strip_prefix("java.util.concurrent.locks.");

@@ -8,7 +8,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tptp_protocol::trace::{DeadlockLink, StallKind, cycles};
 
 use super::ledger::{Cause, Stall, Watched};
-use super::recorder::{Recorder, trace_id};
+use super::owners::Owner;
+use super::recorder::Recorder;
 use crate::jvm::{Jni, ThreadState};
 use crate::kernel::threads::Thread;
 use crate::kernel::{self, clock, symbols};
@@ -71,8 +72,8 @@ fn look(jni: Jni<'_>, recorder: &Recorder, deadlocked: &mut FxHashSet<(i64, i64)
         ledger.with_stall(stall.thread_id, |open| {
             if stall.is(open) {
                 open.cause.subject = stall.cause.subject;
-                if open.cause.owner == 0 && open.cause.kind.is_blocking() {
-                    open.cause.owner = owner.map_or(0, trace_id);
+                if open.cause.owner.certain() == 0 && open.cause.kind.is_blocking() {
+                    open.cause.owner = owner.map_or(open.cause.owner, Owner::with_id);
                 }
                 ledger.write_begin(open);
             }

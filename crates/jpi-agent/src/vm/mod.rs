@@ -75,7 +75,7 @@ impl Recorder {
 
     /// The JVM keeps the sizes of each collector's latest collection only.
     fn send_collections(&self, jni: Jni<'_>) {
-        let mut earlier = self.collectors.lock();
+        let (_no_census, mut earlier) = (crate::heap::hold_off_census(), self.collectors.lock());
         let Ok(now) = jni.collectors(&earlier) else { return };
         for (earlier, now) in
             earlier.iter().zip(&now).filter(|(earlier, now)| now.count > earlier.count && self.is_recording())

@@ -24,6 +24,8 @@ fn every_way_to_allocate_counts_as_the_jvm_counts_it_after_warm_up() {
         });
         assert_eq!(wrong.collect::<Vec<_>>(), [], "JDK {} {flags:?}", jdk.version);
 
+        let is_marked = run.report.0["warnings"].to_string().contains("were counted only at first");
+        assert_eq!(is_marked, jdk.version >= 20, "JDK {}", jdk.version);
         for (method, class, objects) in [
             ("plain", "Kinds$Item", CALLS),
             ("inherited", "Kinds$Grandchild", CALLS),
@@ -96,6 +98,24 @@ fn a_method_with_no_room_for_its_lines_is_charged_as_a_whole() {
     let site = row(&report, "allocation_sites", "Long");
     assert_eq!((site["line"].as_i64(), site["objects"].as_i64()), (Some(0), Some(600)));
     assert_eq!(report.list("warnings").len(), 0);
+}
+
+#[test]
+fn ninety_thousand_contexts_of_one_site_stay_apart() {
+    let each = |text: &str| (0..300).map(|index| text.replace('#', &index.to_string())).collect::<String>();
+    let source = format!(
+        "class Fan {{ static Object sink; static void leaf() {{ sink = new Fan(); }} {} static void all() {{ {} }}
+        public static void main(String[] none) {{ {} }} }}",
+        each("static void a#() { all(); } static void b#() { leaf(); }\n"),
+        each("b#();"),
+        each("a#();"),
+    );
+    let jpi = jpi();
+    std::fs::write(jpi.path("Fan.java"), source).unwrap();
+    let run = jpi.profile(newest_jdk(), &Fixtures::compile(jpi.path("").to_str().unwrap()), HEAP, &["Fan"]);
+    let mut leaves = stacks(&jpi, &run, "objects");
+    leaves.retain(|stack, &mut objects| stack.ends_with(";Fan.leaf();Fan") && objects == 1);
+    assert_eq!(leaves.len(), 90_000);
 }
 
 #[test]

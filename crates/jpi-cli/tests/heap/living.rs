@@ -47,6 +47,18 @@ fn when_objects_are_sampled_classes_stay_exact_and_sites_are_marked() {
 }
 
 #[test]
+fn the_heap_table_has_nothing_that_the_other_profilers_made() {
+    for jdk in jdks() {
+        let report = jpi().profile(jdk, &FIXTURES, &["--profiler", "heap,vm,thread,sample"], &["Shop", "200"]).report;
+        assert!(report.0["gc"]["collectors"] != json!({}), "JDK {}: nothing was asked", jdk.version);
+        assert_eq!(row(&report, "heap", "Shop$Order")["objects"], 200, "JDK {}", jdk.version);
+        let classes = report.list("heap").iter().map(|it| it["class"].as_str().unwrap());
+        let ours: Vec<_> = classes.filter(|class| class.contains(".management.")).collect();
+        assert_eq!(ours, [""; 0], "JDK {}", jdk.version);
+    }
+}
+
+#[test]
 fn a_leak_is_named_with_the_path_that_holds_it() {
     for (jdk, options) in jdks().iter().map(|jdk| (jdk, HEAP)).chain([(newest_jdk(), EACH_OBJECT)]) {
         let report = jpi().profile(jdk, &FIXTURES, options, &["Leaky"]).report;

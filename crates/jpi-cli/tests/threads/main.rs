@@ -1,6 +1,8 @@
 //! The thread, VM and sampling profilers, on real JVMs.
 
 mod deadlocks;
+mod killed;
+mod owners;
 mod samples;
 mod stalls;
 mod vm;

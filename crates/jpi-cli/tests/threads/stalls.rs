@@ -88,7 +88,8 @@ fn eclipse_shows_the_events_of_a_tptp_line() {
 #[test]
 fn a_storm_of_contention_is_counted_and_changes_no_result() {
     for jdk in jdks() {
-        let run = jpi().profile(jdk, &JAVA, &["--profiler", "thread", "--exec-details"], &["Storm"]);
+        let run =
+            jpi().profile(jdk, &JAVA, &["--profiler", "thread", "--exec-details", "--exclude", "Storm"], &["Storm"]);
         assert_eq!(printed(&run.stdout, "total"), 80_200);
         assert_eq!(sum(run.report.list("monitors"), "notifies", json!({"class": "Storm (class)"})), 80_200);
         assert_eq!(sum(run.report.list("stalls"), "count", json!({"kind": "start", "class": "java.lang.Thread"})), 208);

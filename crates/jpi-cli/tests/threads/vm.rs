@@ -53,6 +53,10 @@ fn collections_classes_references_and_code_have_their_known_figures() {
             code["inlined"].as_array().unwrap().iter().any(is_inner)
         };
         assert!(forms.clone().count() >= 2 && forms.clone().any(has_inner), "{what}");
+        let guests = report.list("compiled_code").iter().filter(|code| code["method"] == "Machine$Guest.spin()");
+        let lives: Vec<_> = guests.map(|code| [code["loaded_ns"].as_i64(), code["unloaded_ns"].as_i64()]).collect();
+        let has_ended = |[loaded, unloaded]: &[Option<i64>; 2]| loaded.is_some() && loaded < unloaded;
+        assert!(lives.len() >= 2 && lives.iter().all(has_ended), "{what}: {lives:?}");
         assert!(!report.0.to_string().contains("Jpi"), "{what}");
     }
 }

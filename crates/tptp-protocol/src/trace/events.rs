@@ -445,6 +445,14 @@ events! {
         monitor: i64 = Long("monitor") optional,
         owner: i32 = Long("owner") optional,
         is_pinned: bool = Flag("pinned") optional,
+        /// The owner was not seen holding the lock during these stalls.
+        is_owner_inferred: bool = Flag("ownerInferred") optional,
+    }
+
+    /// A thread has another name than the one it started with.
+    ThreadName = "jpiThreadName", EXTENSION {
+        thread: i32 = Long("threadIdRef"),
+        name: String = Text("name"),
     }
 
     /// One thread of a deadlock. Position 0 begins a new cycle.

@@ -3,7 +3,13 @@ import java.net.URLClassLoader;
 
 /** Makes the JVM collect, unload a class and compile a method with another inlined. */
 public class Machine {
-    public static final class Guest {}
+    public static final class Guest {
+        public static int spin() {
+            int x = 1;
+            for (int i = 0; i < 200000; i++) x = x * 31 + i;
+            return x;
+        }
+    }
 
     static Object garbage;
 
@@ -20,7 +26,7 @@ public class Machine {
     static void visit() throws Exception {
         URL here = Machine.class.getProtectionDomain().getCodeSource().getLocation();
         try (URLClassLoader loader = new URLClassLoader(new URL[] {here}, null)) {
-            loader.loadClass("Machine$Guest");
+            loader.loadClass("Machine$Guest").getMethod("spin").invoke(null);
         }
     }
 

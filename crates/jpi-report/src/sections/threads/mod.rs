@@ -73,6 +73,7 @@ struct Cause {
     /// 0 if monitors are not told apart.
     monitor: i64,
     owner: Option<ThreadIndex>,
+    is_owner_inferred: bool,
     stack: NodeId,
     is_pinned: bool,
 }
@@ -115,6 +116,7 @@ impl Threads {
             class: self.object_classes.get(&object).copied().or_else(|| heap.class_of(object)),
             monitor: 0,
             owner: None,
+            is_owner_inferred: false,
             stack: frames.spelled(if self.has_totals() { &[] } else { stack }),
             is_pinned: false,
         };
@@ -132,6 +134,7 @@ impl Threads {
                     class: class(symbols, &stalls.class),
                     monitor: stalls.monitor,
                     owner: (stalls.owner > 0).then(|| symbols.thread_index(stalls.owner)),
+                    is_owner_inferred: stalls.is_owner_inferred,
                     stack: frames.stack(stalls.stack),
                     is_pinned: stalls.is_pinned,
                 };

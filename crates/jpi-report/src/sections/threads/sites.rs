@@ -28,6 +28,11 @@ fn subject(view: &View, cause: &Cause) -> String {
     cause.class.map(|class| view.symbols().class(class).to_owned()).unwrap_or_default()
 }
 
+fn owner(view: &View, cause: &Cause) -> String {
+    let mark = if cause.is_owner_inferred { " (inferred)" } else { "" };
+    cause.owner.map_or("(not known)".into(), |owner| format!("{}{mark}", view.symbols().thread(owner).name))
+}
+
 impl Threads {
     /// The longest first, by the texts that `key` gives and by site.
     fn by_site(&self, view: &View, key: impl Fn(&Cause) -> Option<[String; 2]>) -> IndexMap<[String; 3], Totals> {
@@ -56,8 +61,7 @@ impl Threads {
             Table::new(id, title, columns).with_rows(rows).without_empty_columns()
         };
         let blocking = self.by_site(view, |cause| {
-            let owner = || cause.owner.map_or("(not known)".into(), |owner| view.symbols().thread(owner).name.clone());
-            cause.kind.is_blocking().then(|| [monitor_name(view, cause.class, cause.monitor), owner()])
+            cause.kind.is_blocking().then(|| [monitor_name(view, cause.class, cause.monitor), owner(view, cause)])
         });
         let waiting =
             self.by_site(view, |cause| is_waiting(cause).then(|| [cause.kind.name().into(), subject(view, cause)]));
@@ -87,6 +91,7 @@ impl Threads {
                 "thread": name(cause.thread), "kind": cause.kind.name(),
                 "class": cause.class.map(|class| view.symbols().class(class)),
                 "monitor": (cause.monitor != 0).then_some(cause.monitor), "owner": cause.owner.map(name),
+                "owner_inferred": cause.is_owner_inferred,
                 "pinned": cause.is_pinned, "count": count, "ns": ns, "max_ns": max_ns,
                 "stack": view.profile.frames.places(cause.stack),
             })
