@@ -1,7 +1,9 @@
+use std::fs::File;
 use std::io::{Cursor, Write};
 
 use jpi_report::Profile;
-use tptp_protocol::trace::Format;
+use serde_json::Value;
+use tptp_protocol::trace::{Event, Format};
 
 use crate::trace::Trace;
 use crate::{json, load_bytes};
@@ -99,5 +101,55 @@ fn traces_of_format_version_1_open_whole() {
             "{name}"
         );
         assert_eq!(crate::items(&report["warnings"])[..2], ["Mind this.", "Not profiled (too long): T.big()V"]);
+    }
+}
+
+/// Later releases may add to an object, but what it had stays.
+#[track_caller]
+fn assert_holds(now: &Value, then: &Value, place: &str) {
+    match (now, then) {
+        (_, Value::Object(fields)) => {
+            fields.iter().for_each(|(key, then)| assert_holds(&now[key], then, &format!("{place}.{key}")));
+        }
+        (Value::Array(now), Value::Array(then)) => {
+            assert_eq!(now.len(), then.len(), "{place}");
+            now.iter().zip(then).for_each(|(now, then)| assert_holds(now, then, place));
+        }
+        _ => assert_eq!(now, then, "{place}"),
+    }
+}
+
+/// Each was written by a release, with every profiler on, and lies beside that release's report of it.
+#[test]
+fn traces_of_each_release_give_the_figures_that_they_gave() {
+    let files = crate::golden("released").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let reports: Vec<_> = files.filter(|path| path.to_string_lossy().ends_with(".json.gz")).collect();
+    assert!(reports.len() >= 4);
+    for report in reports {
+        let trace = report.with_extension("").with_extension("gz");
+        let all_are_known =
+            |event: &Event| assert!(!matches!(event, Event::Fragment(_) | Event::Opaque(_)), "{event:?}");
+        let reading = jpi_report::read_events(File::open(&trace).unwrap(), all_are_known).unwrap();
+        assert_eq!((reading.cut, reading.ignored_attributes), (None, Vec::new()));
+        let then = serde_json::from_reader(flate2::read::GzDecoder::new(File::open(report).unwrap())).unwrap();
+        assert_holds(&json(&crate::load(&trace)), &then, &trace.display().to_string());
+    }
+}
+
+#[test]
+fn a_trace_that_an_editor_saved_gives_the_same_report() {
+    let mut trace = Trace::new();
+    trace.call("Caf\u{e9}.f", 5);
+    let xml = String::from_utf8(trace.bytes(Format::Xml)).unwrap();
+    let in_utf16 = format!("\u{feff}{}", xml.replace("UTF-8", "UTF-16"));
+    for (form, bytes) in [
+        ("BOM and CRLF", format!("\u{feff}{}", xml.replace('\n', "\r\n")).into_bytes()),
+        ("UTF-16", in_utf16.encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        ("Latin-1", xml.replace("UTF-8", "ISO-8859-1").chars().map(|c| c as u8).collect()),
+        ("an attribute a line", xml.replace("\" ", "\"\n\t\t").replace("/>", " />").replace("\n<", "\n  <").into()),
+        ("apostrophes", xml.replace('"', "'").into()),
+        ("comments", xml.replace("/>\n", "/><!-- <methodEntry/> -->\n").into()),
+    ] {
+        assert_eq!(json(&load_bytes(&bytes)), json(&trace.profile()), "{form}");
     }
 }
