@@ -12,9 +12,6 @@ use crate::jvm::Jni;
 use crate::trace_file::TraceFile;
 use crate::{kernel, os, remote, say};
 
-/// No filter or options file is nearly this long; a wrong path may be endless.
-const LONGEST_USER_FILE: u64 = 16 << 20;
-
 static LINE: OnceLock<AgentLine> = OnceLock::new();
 /// Opened while a mistake can still stop the JVM.
 static STANDALONE_FILE: Mutex<Option<TraceFile>> = Mutex::new(None);
@@ -47,7 +44,8 @@ fn prepare(line: &str) -> Result<(), String> {
         Server::Standalone => {
             let (path, format) = line.output();
             let file = TraceFile::create(&path, format);
-            let file = file.map_err(|error| format!("cannot write the trace {}: {error}", path.display()))?;
+            let mut file = file.map_err(|error| format!("cannot write the trace {}: {error}", path.display()))?;
+            file.is_followed = line.settings.snapshot_interval.is_some();
             *STANDALONE_FILE.lock() = Some(file);
         }
         Server::Enabled | Server::Controlled => {}
@@ -81,14 +79,7 @@ pub fn complete_settings(
 }
 
 fn read(option: &str, path: &Path) -> Result<String, String> {
-    use std::io::Read;
-    let mut bytes = Vec::new();
-    let outcome = std::fs::File::open(path).and_then(|file| file.take(LONGEST_USER_FILE + 1).read_to_end(&mut bytes));
-    match outcome {
-        Ok(len) if len as u64 > LONGEST_USER_FILE => Err(format!("{option}={}: longer than 16 MiB", path.display())),
-        Ok(_) => Ok(text::decode(&bytes).into_owned()),
-        Err(error) => Err(format!("{option}={}: {error}", path.display())),
-    }
+    std::fs::File::open(path).and_then(text::read).map_err(|error| format!("{option}={}: {error}", path.display()))
 }
 
 pub fn on_vm_init(jni: Jni<'_>) {

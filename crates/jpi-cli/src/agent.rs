@@ -49,7 +49,7 @@ fn unpack_in(base: &Path) -> anyhow::Result<PathBuf> {
     let path = folder.join(LIBRARY_NAME);
     if !path.metadata().is_ok_and(|present| present.len() == LIBRARY.len() as u64) {
         let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-        file.write_all(LIBRARY)?;
+        file.as_file_mut().write_all(LIBRARY)?;
         file.persist(&path)?;
     }
     Ok(path)

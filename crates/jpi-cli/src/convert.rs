@@ -60,10 +60,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     files::refuse_to_overwrite(&args.input, Some(&args.output))?;
     let filters = match &args.filters {
-        Some(path) => {
-            let bytes = std::fs::read(path).with_context(|| format!("cannot open {}", path.display()))?;
-            tptp_protocol::text::decode(&bytes).parse::<Filters>().with_context(|| path.display().to_string())?
-        }
+        Some(path) => files::read_text(path)?.parse::<Filters>().with_context(|| path.display().to_string())?,
         None => Filters::default(),
     };
     let filters = filters.with_patterns(&args.include, &args.exclude);
@@ -74,7 +71,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         is_kept
     };
     let (input, name) = (files::open_trace(&args.input)?, args.input.display());
-    files::write_output(Some(&args.output), |out| {
+    files::write_private(&args.output, |out| {
         let outcome = match args.aggregate {
             true => aggregate(input, format, &keep, out),
             false => convert(input, format, out),
@@ -82,7 +79,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let reading = match outcome {
             Ok(reading) => reading,
             Err(ConvertError::Read(error)) => bail!("cannot read {name}: {error}"),
-            Err(ConvertError::Write(error)) => bail!("cannot write {}: {error}", args.output.display()),
+            Err(ConvertError::Write(error)) => bail!(error),
         };
         ensure!(keeps_any.get(), "the filters keep no method of {name}");
         match reading.cut {

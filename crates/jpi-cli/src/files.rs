@@ -40,44 +40,68 @@ pub fn refuse_to_overwrite(input: &Path, output: Option<&Path>) -> Result<()> {
 
 /// Runs `write` on the file at `path`, or on standard output. A file is replaced only once `write` has succeeded.
 pub fn write_output(path: Option<&Path>, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-    let Some(path) = path.filter(|path| *path != "-") else { return write_stream(io::stdout().lock(), write) };
+    write_with_mode(path, 0o666, write)
+}
+
+/// As [`write_output`], but only its owner can read a new file.
+pub fn write_private(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    write_with_mode(Some(path), 0o600, write)
+}
+
+fn write_with_mode(path: Option<&Path>, mode: u32, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let Some(path) = path.filter(|path| *path != "-") else {
+        return write_stream(io::stdout().lock(), "standard output".as_ref(), write);
+    };
     let cannot_write = || format!("cannot write {}", path.display());
     let existing = fs::metadata(path).ok();
     if existing.as_ref().is_some_and(|file| !file.is_file()) || path.starts_with("/dev") {
-        return write_stream(File::options().append(true).open(path).with_context(cannot_write)?, write);
+        return write_stream(File::options().append(true).open(path).with_context(cannot_write)?, path, write);
     }
     let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).with_context(cannot_write)?;
-    let permissions = existing.map_or(Permissions::from_mode(0o666), |file| file.permissions());
+    let permissions = existing.map_or(Permissions::from_mode(mode), |file| file.permissions());
     ensure!(!permissions.readonly(), "{}: it is read-only", cannot_write());
     let mut draft = tempfile::Builder::new();
     let draft = draft.prefix(".jpi-").permissions(permissions).tempfile_in(target.parent().unwrap_or(&target));
     let draft = draft.map_err(|error| io::Error::from(error.kind())).with_context(cannot_write)?;
-    let mut out = BufWriter::new(draft.as_file());
-    write(&mut out)?;
-    out.into_inner().map_err(io::IntoInnerError::into_error).and_then(File::sync_data).with_context(cannot_write)?;
+    write_stream(draft.as_file(), path, write)?;
+    draft.as_file().sync_data().with_context(cannot_write)?;
     draft.persist(&target).map(drop).with_context(cannot_write)
 }
 
 /// A reader that has seen enough, as `head` does, is no error.
-fn write_stream(stream: impl Write, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-    let mut out = BufWriter::new(PipeWatch { stream, is_broken: false });
+fn write_stream(stream: impl Write, name: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let mut out = BufWriter::new(Watched { stream, failure: None });
     let outcome = write(&mut out).and_then(|()| Ok(out.flush()?));
-    if out.get_ref().is_broken { Ok(()) } else { outcome }
+    match out.get_mut().failure.take() {
+        Some(failure) if failure.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        Some(failure) => Err(failure).with_context(|| format!("cannot write {}", name.display())),
+        None => outcome,
+    }
 }
 
-/// Notes a broken pipe at its source, since each serializer wraps the error in a way of its own.
-struct PipeWatch<W> {
+/// Keeps a failure at its source, since each serializer wraps the error in a way of its own.
+struct Watched<W> {
     stream: W,
-    is_broken: bool,
+    failure: Option<io::Error>,
 }
 
-impl<W: Write> Write for PipeWatch<W> {
+impl<W> Watched<W> {
+    fn keep(&mut self, error: io::Error) -> io::Error {
+        let kind = error.kind();
+        if kind != io::ErrorKind::Interrupted {
+            self.failure.get_or_insert(error);
+        }
+        kind.into()
+    }
+}
+
+impl<W: Write> Write for Watched<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.stream.write(bytes).inspect_err(|error| self.is_broken |= error.kind() == io::ErrorKind::BrokenPipe)
+        self.stream.write(bytes).map_err(|error| self.keep(error))
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.stream.flush().inspect_err(|error| self.is_broken |= error.kind() == io::ErrorKind::BrokenPipe)
+        self.stream.flush().map_err(|error| self.keep(error))
     }
 }
 
@@ -92,16 +116,10 @@ pub fn extension(path: Option<&Path>) -> String {
 }
 
 pub fn warn(text: &str) {
-    eprintln!("jpi: {}", printable(text));
+    crate::run::tell(&format!("jpi: {}\n", printable(text)));
 }
 
 /// A file that a user wrote, such as filters or rules.
 pub fn read_text(path: &Path) -> Result<String> {
-    const LONGEST: u64 = 16 << 20;
-    let mut bytes = Vec::new();
-    let read =
-        File::open(path).and_then(|file| io::Read::read_to_end(&mut io::Read::take(file, LONGEST + 1), &mut bytes));
-    let len = read.with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(len as u64 <= LONGEST, "{} is longer than 16 MiB", path.display());
-    Ok(tptp_protocol::text::decode(&bytes).into_owned())
+    File::open(path).and_then(tptp_protocol::text::read).with_context(|| format!("cannot read {}", path.display()))
 }

@@ -71,7 +71,7 @@ fn main() -> ExitCode {
         Command::AgentPath => agent::print_path(),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("jpi: {error:#}");
+        run::tell(&format!("jpi: {error:#}\n"));
         ExitCode::FAILURE
     })
 }

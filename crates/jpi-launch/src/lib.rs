@@ -9,9 +9,11 @@ mod workspace;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use tptp_protocol::options::{Settings, WORKBENCH_KEY_PREFIX};
+use tptp_protocol::text;
 use tptp_protocol::wire::split_arguments;
 
 use attributes::Attributes;
@@ -133,9 +135,9 @@ fn loads_tptp(argument: &OsStr) -> bool {
 
 /// Gives `read` the root element of `xml`.
 fn parse_xml<T>(xml: &str, read: impl FnOnce(roxmltree::Node) -> Result<T, String>) -> Result<T, String> {
-    read(roxmltree::Document::parse(xml.trim_start()).map_err(|error| error.to_string())?.root_element())
+    read(text::parse_xml(xml.trim_start()).map_err(|error| error.to_string())?.root_element())
 }
 
 fn read_xml<T>(path: &Path, read: impl FnOnce(roxmltree::Node) -> Result<T, String>) -> Result<T, String> {
-    parse_xml(&tptp_protocol::text::decode(&std::fs::read(path).map_err(|error| error.to_string())?), read)
+    parse_xml(&File::open(path).and_then(text::read).map_err(|error| error.to_string())?, read)
 }

@@ -1,10 +1,11 @@
 //! Finds projects and preferences, and expands Eclipse's `${...}` variables.
 
 use std::collections::HashMap;
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
+use tptp_protocol::text::read_bytes;
 
 const SETTINGS: &str = ".metadata/.plugins/org.eclipse.core.runtime/.settings";
 const PROJECTS: &str = ".metadata/.plugins/org.eclipse.core.resources/.projects";
@@ -45,7 +46,7 @@ impl Workspace {
     /// `.location` is binary, and holds the project's URI as `DataOutput.writeUTF` wrote it.
     fn recorded_location(&self, name: &str) -> Option<PathBuf> {
         const START: &[u8] = b"URI//file:";
-        let bytes = fs::read(self.root.join(PROJECTS).join(name).join(".location")).ok()?;
+        let bytes = File::open(self.root.join(PROJECTS).join(name).join(".location")).and_then(read_bytes).ok()?;
         let at = bytes.windows(START.len()).position(|window| window == START)?;
         let len = u16::from_be_bytes(*bytes[..at].last_chunk()?);
         let uri = str::from_utf8(bytes.get(at + START.len()..at + usize::from(len))?).ok()?;
@@ -63,10 +64,8 @@ impl Workspace {
     /// A plug-in's preferences; empty if it has none.
     pub fn preferences(&self, plugin: &str) -> Result<HashMap<String, String>, String> {
         let path = self.root.join(SETTINGS).join(format!("{plugin}.prefs"));
-        match fs::File::open(&path) {
-            Ok(file) => {
-                java_properties::read(std::io::BufReader::new(file)).map_err(|error| format!("{path:?}: {error}"))
-            }
+        match File::open(&path).and_then(read_bytes) {
+            Ok(bytes) => java_properties::read(&*bytes).map_err(|error| format!("{path:?}: {error}")),
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(HashMap::new()),
             Err(error) => Err(format!("{path:?}: {error}")),
         }

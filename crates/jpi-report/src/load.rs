@@ -10,6 +10,8 @@ use crate::{Profile, saved_session};
 const BUFFER_BYTES: usize = 128 << 10;
 /// Enough to see the root element.
 const HEAD_BYTES: u64 = 1024;
+/// Each takes memory. No JVM's stacks hold as many, but a trace that has lost its exits does.
+const MAX_OPEN_CALLS: i64 = if cfg!(test) { 10_000 } else { 20_000_000 };
 
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
@@ -23,6 +25,8 @@ pub enum LoadError {
     Empty,
     #[error("this part of a saved session holds no data; open the .trcaxmi file beside it")]
     NotTheAgentFile,
+    #[error("{0}")]
+    PastLimit(String),
 }
 
 /// How the reading went.
@@ -80,18 +84,23 @@ fn read_unpacked(input: &mut dyn Read, sink: &mut impl FnMut(&Event)) -> Result<
         return saved_session::read(input, sink);
     }
     let (mut decoder, mut has_events, mut ended) = (Decoder::new(), false, false);
-    let mut counting_sink = |event: &mut Event| {
-        match event {
-            Event::MethodEntry(_) | Event::MethodExit(_) => has_events = true,
-            Event::Fragment(_) | Event::Opaque(_) => {}
-            Event::TraceStart(_) => (has_events, ended) = (true, false),
-            Event::TraceEnd(_) | Event::AgentDestroy(_) => ended = true,
-            _ => has_events = true,
-        }
-        sink(event);
-    };
+    let mut open_calls = 0;
     let fault = loop {
-        match decoder.feed_from(&mut input, &mut counting_sink) {
+        let counting_sink = |event: &mut Event| {
+            match event {
+                Event::MethodEntry(_) | Event::AgMethodEntry(_) => (has_events, open_calls) = (true, open_calls + 1),
+                Event::MethodExit(_) | Event::AgMethodExit(_) => (has_events, open_calls) = (true, open_calls - 1),
+                Event::Fragment(_) | Event::Opaque(_) => {}
+                Event::TraceStart(_) => (has_events, ended, open_calls) = (true, false, 0),
+                Event::TraceEnd(_) | Event::AgentDestroy(_) => ended = true,
+                _ => has_events = true,
+            }
+            sink(event);
+        };
+        match decoder.feed_from(&mut input, counting_sink) {
+            Ok(_) if open_calls > MAX_OPEN_CALLS => {
+                return Err(LoadError::PastLimit(format!("over {MAX_OPEN_CALLS} calls begin and do not end")));
+            }
             Ok(true) => {}
             Ok(false) => break None,
             Err(error) => break Some(error),
@@ -109,8 +118,18 @@ fn read_unpacked(input: &mut dyn Read, sink: &mut impl FnMut(&Event)) -> Result<
             Some(error.to_string())
         }
         None if decoder.ending() == Ending::Cut => Some("the file ends early".into()),
-        None if !ended => Some("it has no end record: the program still runs, or was killed".into()),
+        None if !ended => Some("it has no end record: the program still runs, was killed, or ran out of disk".into()),
         None => None,
     };
     Ok(reading)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn calls_that_never_end_are_refused_past_the_limit() {
+        let read = |events: &str| super::read_events(std::io::Cursor::new(events.repeat(10_001)), |_| {});
+        assert!(read("<methodEntry/><methodExit/>").is_ok());
+        assert_eq!(read("<methodEntry/>").unwrap_err().to_string(), "over 10000 calls begin and do not end");
+    }
 }

@@ -9,13 +9,11 @@ mod names;
 mod script;
 mod source;
 
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::path::PathBuf;
 
 pub use compile::{Compiler, ProbeClass};
 pub use script::{Rewritten, Script};
-
-const LONGEST_FILE: u64 = 16 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -54,7 +52,8 @@ impl Kit {
     pub fn load(paths: &[PathBuf], compiler: &Compiler) -> Result<Kit, Error> {
         let mut kit = Kit::default();
         for path in paths {
-            let text = read(path).map_err(|cause| Error::Unreadable { path: path.clone(), cause })?;
+            let text = File::open(path).and_then(tptp_protocol::text::read);
+            let text = text.map_err(|cause| Error::Unreadable { path: path.clone(), cause })?;
             let invalid = |mistake| Error::Invalid { path: path.clone(), mistake };
             if !text.trim_start().starts_with('<') {
                 kit.script.extend(text.parse().map_err(invalid)?);
@@ -69,19 +68,4 @@ impl Kit {
         }
         Ok(kit)
     }
-}
-
-fn read(path: &Path) -> std::io::Result<String> {
-    let mut bytes = Vec::new();
-    if std::fs::File::open(path)?.take(LONGEST_FILE + 1).read_to_end(&mut bytes)? as u64 > LONGEST_FILE {
-        return Err(std::io::Error::other("it is longer than 16 MiB"));
-    }
-    Ok(declared_encoding(&bytes).unwrap_or(encoding_rs::UTF_8).decode(&bytes).0.into_owned())
-}
-
-/// What an XML declaration says. One that can be read as ASCII is not UTF-16, whatever it says.
-fn declared_encoding(bytes: &[u8]) -> Option<&'static encoding_rs::Encoding> {
-    let declaration = str::from_utf8(bytes.strip_prefix(b"<?xml")?.split(|&byte| byte == b'>').next()?).ok()?;
-    let label = declaration.split_once("encoding")?.1.split(['"', '\'']).nth(1)?;
-    encoding_rs::Encoding::for_label(label.as_bytes()).map(encoding_rs::Encoding::output_encoding)
 }

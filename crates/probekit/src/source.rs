@@ -1,7 +1,8 @@
 //! A `.probe` file (Eclipse's `probekit.xsd`), with the line that each piece of Java stands on.
 
 use jpi_instrument::probekit::{Item, Kind};
-use roxmltree::{Document, Node};
+use roxmltree::Node;
+use tptp_protocol::text::parse_xml;
 
 use crate::script::Rule;
 use crate::{Mistake, names};
@@ -44,8 +45,7 @@ pub fn parse(text: &str) -> Result<Source, Mistake> {
     let (blank, rest) = text.split_at(text.len() - text.trim_start().len());
     let (declaration, rest) = rest.split_at(rest.find("?>").filter(|_| rest.starts_with("<?")).map_or(0, |at| at + 2));
     let text = [declaration, blank, rest].concat();
-    let not_xml = |error: roxmltree::Error| Mistake { line: error.pos().row as usize, text: error.to_string() };
-    let document = Document::parse(&text).map_err(not_xml)?;
+    let document = parse_xml(&text).map_err(|error| Mistake { line: error.line, text: error.problem })?;
     let root = document.root_element();
     if root.tag_name().name() != "probekit" {
         return Err(mistake(root, format!("expected <probekit>, found <{}>", root.tag_name().name())));

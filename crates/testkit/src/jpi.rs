@@ -125,6 +125,18 @@ impl Jpi {
         java
     }
 
+    /// A bash script in the working folder, with this `jpi` and the JDK first on `PATH`. `wrapper` starts the shell.
+    pub fn shell(&self, jdk: &Jdk, wrapper: &[&str], script: &str) -> Command {
+        let tools = [self.executable.with_file_name(""), jdk.home.join("bin")];
+        let inherited = std::env::var_os("PATH").unwrap_or_default();
+        let search = std::env::join_paths(tools.into_iter().chain(std::env::split_paths(&inherited))).unwrap();
+        let mut shell = Command::new("env");
+        shell.args(wrapper).args(["bash", "-euo", "pipefail", "-c", script]);
+        shell.current_dir(&self.folder).stdin(Stdio::null()).env("PATH", search).env("JAVA_HOME", &jdk.home);
+        shell.env("XDG_CACHE_HOME", self.executable.with_file_name("cache"));
+        shell
+    }
+
     pub fn agent_path(&self) -> PathBuf {
         finish(&mut self.command(&["agent-path"])).success().stdout.trim_end().into()
     }

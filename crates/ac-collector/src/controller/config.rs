@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use roxmltree::{Document, Node};
+use roxmltree::Node;
 
 use super::environment::{Alias, Environment, Position, Variable};
 use super::hosts::HostRules;
@@ -137,7 +137,8 @@ impl Config {
             }
         }
         let folders = named(root, "Plugin").filter_map(|plugin| plugin.attribute("path"));
-        let plugins = folders.flat_map(|path| fs::read_dir(folder.join(self.environment.expand(path)))).flatten();
+        let folders: Vec<_> = folders.map(|path| self.environment.expand(path)).collect::<Result<_, _>>()?;
+        let plugins = folders.iter().flat_map(|path| fs::read_dir(folder.join(path))).flatten();
         let files = plugins.flatten().map(|plugin| plugin.path().join("config/pluginconfig.xml"));
         let mut files: Vec<PathBuf> = files.filter(|file| file.is_file()).collect();
         files.sort();
@@ -146,7 +147,7 @@ impl Config {
 
     fn read_launch_settings(&mut self, root: Node) -> Result<(), String> {
         for element in named(root, "AgentControllerEnvironment").flat_map(|parent| named(parent, "Variable")) {
-            self.environment.apply(&variable(element)?);
+            self.environment.apply(&variable(element)?).map_err(|problem| at(element, &problem))?;
         }
         for element in root.descendants() {
             if let Some(value) = element.attribute("launchAliasesOnly") {
@@ -155,13 +156,13 @@ impl Config {
         }
         for element in named(root, "Application") {
             let name = element.attribute("executable").ok_or_else(|| at(element, "an alias needs an executable"))?;
-            let path = |attribute| element.attribute(attribute).map(|text| self.environment.expand(text));
+            let path = |attribute| element.attribute(attribute).map(|text| self.environment.expand(text)).transpose();
             let alias =
                 self.aliases.entry(name.to_owned()).or_insert_with(|| Alias { path: name.into(), ..Alias::default() });
-            if let Some(path) = path("path").filter(|path| !path.is_empty()) {
+            if let Some(path) = path("path")?.filter(|path| !path.is_empty()) {
                 alias.path = path.into();
             }
-            if let Some(location) = path("location") {
+            if let Some(location) = path("location")? {
                 alias.location = location.into();
             }
             alias.variables.extend(named(element, "Variable").map(variable).collect::<Result<Vec<_>, _>>()?);
@@ -178,14 +179,18 @@ impl Config {
         for rule in named(layer, "Hosts").flat_map(|hosts| hosts.children()).filter(Node::is_element) {
             self.hosts.add(rule).map_err(|problem| at(rule, &problem))?;
         }
-        let paths = |name| {
+        let paths = |name| -> Result<Vec<PathBuf>, String> {
             let given = named(layer, name).map(|element| self.environment.expand(text(element)));
-            given.filter(|path| !path.is_empty()).map(|path| folder.join(path))
+            given.filter(|path| path.as_deref() != Ok("")).map(|path| Ok(folder.join(path?))).collect()
         };
-        let file_roots = paths("FileRoot").collect();
+        let file_roots = paths("FileRoot")?;
         if flag("SecurityEnabled")? {
-            let file =
-                |name| paths(name).next().ok_or_else(|| format!("security is on, with no <{name}>. {SECURITY_STEPS}"));
+            let file = |name| {
+                paths(name)?
+                    .into_iter()
+                    .next()
+                    .ok_or_else(|| format!("security is on, with no <{name}>. {SECURITY_STEPS}"))
+            };
             let (certificate, private_key, users) = (file("Certificate")?, file("PrivateKey")?, file("Users")?);
             self.security = Some(Security { certificate, private_key, users });
         }
@@ -195,9 +200,9 @@ impl Config {
 }
 
 fn read_xml<T>(path: &Path, root_name: &str, read: impl FnOnce(Node) -> Result<T, String>) -> Result<T, ConfigError> {
-    let outcome = fs::read(path).map_err(|error| error.to_string()).and_then(|bytes| {
-        let xml = tptp_protocol::text::decode(&bytes);
-        let document = Document::parse(xml.trim_start()).map_err(|error| error.to_string())?;
+    let xml = fs::File::open(path).and_then(tptp_protocol::text::read);
+    let outcome = xml.map_err(|error| error.to_string()).and_then(|xml| {
+        let document = tptp_protocol::text::parse_xml(xml.trim_start()).map_err(|error| error.to_string())?;
         match document.root_element().tag_name().name() {
             name if name == root_name => read(document.root_element()),
             name => Err(format!("the root element is <{name}>, not <{root_name}>")),

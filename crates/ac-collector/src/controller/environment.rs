@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+/// Linux starts no program with a longer variable. One that names itself twice doubles each time that it is set.
+const LONGEST_VALUE: usize = 128 << 10;
+
 /// Variables on top of the controller's own.
 #[derive(Debug, Clone, Default)]
 pub struct Environment(pub BTreeMap<String, String>);
@@ -47,12 +50,13 @@ impl Environment {
         self.0.insert(name.to_owned(), parts.join(":"));
     }
 
-    pub(super) fn apply(&mut self, variable: &Variable) {
-        self.set(&variable.name, &self.expand(&variable.value), variable.position);
+    pub(super) fn apply(&mut self, variable: &Variable) -> Result<(), String> {
+        self.set(&variable.name, &self.expand(&variable.value)?, variable.position);
+        check_length(&self.0[&variable.name])
     }
 
     /// Replaces each `%NAME%` with its value, or with nothing if it has none.
-    pub(super) fn expand(&self, mut text: &str) -> String {
+    pub(super) fn expand(&self, mut text: &str) -> Result<String, String> {
         let mut out = String::new();
         while let Some((before, after)) = text.split_once('%') {
             out += before;
@@ -67,7 +71,16 @@ impl Environment {
                     after
                 }
             };
+            check_length(&out)?;
         }
-        out + text
+        Ok(out + text)
+    }
+}
+
+fn check_length(value: &str) -> Result<(), String> {
+    if value.len() > LONGEST_VALUE {
+        Err(format!("a value expands to over {} KiB", LONGEST_VALUE >> 10))
+    } else {
+        Ok(())
     }
 }

@@ -70,7 +70,7 @@ fn spawn(config: &Config, request: &Launch, with_console: bool) -> io::Result<(C
     };
     let mut command = Command::new(&alias.path);
     command.args(split_arguments(&request.arguments).map_err(io::Error::other)?);
-    command.envs(environment(config, alias, &request.environment).0);
+    command.envs(environment(config, alias, &request.environment)?.0);
     command.env(SOCKET_VARIABLE, std::path::absolute(&config.socket)?);
     let directory = if request.directory.is_empty() { &alias.location } else { Path::new(&request.directory) };
     if directory.is_dir() {
@@ -90,9 +90,9 @@ fn spawn(config: &Config, request: &Launch, with_console: bool) -> io::Result<(C
     Ok((child, output))
 }
 
-fn environment(config: &Config, alias: &Alias, requested: &[String]) -> Environment {
+fn environment(config: &Config, alias: &Alias, requested: &[String]) -> io::Result<Environment> {
     let mut environment = config.environment.clone();
-    alias.variables.iter().for_each(|variable| environment.apply(variable));
+    alias.variables.iter().try_for_each(|variable| environment.apply(variable)).map_err(io::Error::other)?;
     let requested = requested.iter().filter_map(|entry| entry.split_once('='));
     let is_search_path = |name: &str| matches!(name, "CLASSPATH" | "PATH" | "LD_LIBRARY_PATH");
     let (paths, others): (Vec<_>, Vec<_>) = requested.partition(|(name, _)| is_search_path(name));
@@ -102,7 +102,7 @@ fn environment(config: &Config, alias: &Alias, requested: &[String]) -> Environm
     if let Some(folder) = &config.agent_folder {
         environment.set("LD_LIBRARY_PATH", &folder.to_string_lossy(), Position::Prepend);
     }
-    environment
+    Ok(environment)
 }
 
 async fn supervise(

@@ -7,6 +7,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use ring::pbkdf2::{self, PBKDF2_HMAC_SHA256};
+use tptp_protocol::text;
 
 use crate::stream::invalid;
 
@@ -24,9 +25,8 @@ struct User {
 
 impl Users {
     pub fn load(path: &Path) -> io::Result<Users> {
-        let text = fs::read_to_string(path)?;
-        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
-        let users = lines.filter(|(line, _)| !line.is_empty()).map(|(line, number)| {
+        let text = text::read(fs::File::open(path)?)?;
+        let users = text::numbered_lines(&text).map(|(number, line)| {
             User::parse(line)
                 .ok_or_else(|| invalid(format!("line {number} was not written by `jpi controller add-user`")))
         });
@@ -71,12 +71,9 @@ pub fn add_user(path: &Path, name: &str, password: &str) -> io::Result<()> {
 
     let draft = path.with_added_extension(uuid::Uuid::new_v4().simple().to_string());
     let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&draft)?;
-    for User { name, iterations, salt, hash } in users {
-        writeln!(
-            file,
-            "{name}:{iterations}:{salt}:{}",
-            hash.iter().map(|byte| format!("{byte:02x}")).collect::<String>()
-        )?;
-    }
-    fs::rename(draft, path)
+    let written = users.iter().try_for_each(|User { name, iterations, salt, hash }| {
+        let hash: String = hash.iter().map(|byte| format!("{byte:02x}")).collect();
+        writeln!(file, "{name}:{iterations}:{salt}:{hash}")
+    });
+    written.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft)))
 }

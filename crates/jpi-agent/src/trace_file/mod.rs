@@ -4,12 +4,15 @@
 //! leaves an earlier trace alone. Running totals would make it grow without end, so they are not added: each checkpoint
 //! publishes a copy of the working file with the latest totals as its tail.
 
+mod appending;
+
 use std::fs::{File, TryLockError};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use tptp_protocol::trace::{Encoder, Format};
 
+use self::appending::Disk;
 use crate::kernel::{self, Checkpoint, Sink};
 use crate::say;
 
@@ -27,6 +30,8 @@ pub struct TraceFile {
     len: Option<u64>,
     tail: Option<File>,
     shown: Shown,
+    /// Then each byte must be final as it is written, at the price that a kill may cut an event.
+    pub is_followed: bool,
 }
 
 /// What the path leads to.
@@ -45,7 +50,15 @@ impl TraceFile {
         let path = std::path::absolute(path.with_file_name(name))?;
         if path.metadata().is_ok_and(|earlier| !earlier.is_file()) {
             let working = File::options().write(true).open(&path)?;
-            return Ok(TraceFile { path, format, working, len: None, tail: None, shown: Shown::Working });
+            return Ok(TraceFile {
+                path,
+                format,
+                working,
+                len: None,
+                tail: None,
+                shown: Shown::Working,
+                is_followed: false,
+            });
         }
         if crate::os::is_standard_stream(&path) {
             return Err(io::Error::other("the program's own output goes to that file"));
@@ -56,7 +69,7 @@ impl TraceFile {
         let mut path = path.canonicalize().unwrap_or(path);
         step_aside(&mut path, format);
         let working = tempfile::tempfile_in(folder(&path)).map_err(|error| io::Error::from(error.kind()))?;
-        Ok(TraceFile { path, format, working, len: Some(0), tail: None, shown: Shown::Earlier })
+        Ok(TraceFile { path, format, working, len: Some(0), tail: None, shown: Shown::Earlier, is_followed: false })
     }
 
     fn end_bytes(&self) -> &'static [u8] {
@@ -66,11 +79,13 @@ impl TraceFile {
     fn append(&mut self, events: &[u8]) -> io::Result<()> {
         let Some(len) = self.len else { return self.working.write_all(events) };
         let end = self.end_bytes();
-        self.working.seek(SeekFrom::Start(len))?;
-        if let Err(error) = self.working.write_all(events).and_then(|()| self.working.write_all(end)) {
+        let outcome = match self.format {
+            Format::Xml if !self.is_followed => appending::append_xml(&mut self.working, len, events, end),
+            _ => self.working.write_at(len, events).and_then(|()| self.working.write_all(end)),
+        };
+        if let Err(error) = outcome {
             self.working.set_len(len)?;
-            self.working.seek(SeekFrom::Start(len))?;
-            self.working.write_all(end)?;
+            self.working.write_at(len, end)?;
             return Err(error);
         }
         let new_len = len + events.len() as u64;
@@ -96,7 +111,7 @@ impl TraceFile {
             tail.rewind()?;
             io::copy(&mut tail, copy.as_file_mut())?;
         }
-        copy.write_all(self.end_bytes())?;
+        copy.as_file_mut().write_all(self.end_bytes())?;
         if matches!(self.shown, Shown::Earlier) {
             step_aside(&mut self.path, self.format);
         }
@@ -115,7 +130,9 @@ impl TraceFile {
     }
 
     fn failure(&self, error: io::Error) -> io::Error {
-        io::Error::new(error.kind(), format!("cannot write {}: {error}", self.path.display()))
+        let is_earlier = matches!(self.shown, Shown::Earlier) && self.path.exists();
+        let kept = if is_earlier { ", which still holds an earlier run" } else { "" };
+        io::Error::new(error.kind(), format!("cannot write {}{kept}: {error}", self.path.display()))
     }
 }
 

@@ -102,7 +102,14 @@ impl Run {
     fn sum_up(&self, traces: Traces, is_java: bool) -> anyhow::Result<bool> {
         let paths = traces.collect()?;
         let may_have_none = is_java || self.profiling.profilers.is_empty() && !self.profiling.extensions.has_plugins();
-        anyhow::ensure!(may_have_none || !paths.is_empty(), "the command started no JVM that wrote a trace");
+        anyhow::ensure!(
+            may_have_none || !paths.is_empty(),
+            "no JVM had written a trace when the command ended; one that it left running still may"
+        );
+        for path in paths.iter().filter(|path| traces::is_being_written(path)) {
+            let path = path.display();
+            tell(&format!("jpi: the command left a JVM running, which is profiled into {path} until it ends\n"));
+        }
         sum_up(&paths, &self.profiling, self.quiet)
     }
 }

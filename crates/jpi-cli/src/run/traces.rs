@@ -1,5 +1,6 @@
 //! Where a run's traces go. Each JVM writes one, with its process id in the name unless it is the command itself.
 
+use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -40,6 +41,11 @@ fn extension_of(output: &Path) -> &std::ffi::OsStr {
     output.extension().unwrap_or("trace".as_ref())
 }
 
+/// The agent holds a lock on its trace.
+pub fn is_being_written(trace: &Path) -> bool {
+    File::open(trace).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
 impl Traces {
     pub fn expect(output: PathBuf, is_one_jvm: bool) -> Traces {
         let mut traces = Traces { output, is_one_jvm, earlier: Vec::new() };
@@ -68,7 +74,7 @@ impl Traces {
         self.present().into_iter().filter(|found| !self.earlier.contains(found)).map(|(path, _)| path).collect()
     }
 
-    /// The traces that the run wrote. If there is just one, it takes the name that was asked for.
+    /// The traces that the run wrote. If there is just one, and it is finished, it takes the name that was asked for.
     pub fn collect(self) -> io::Result<Vec<PathBuf>> {
         let mut paths = self.written();
         paths.sort();
@@ -76,6 +82,7 @@ impl Traces {
         if let [only] = &mut paths[..]
             && !self.is_one_jvm
             && may_replace
+            && !is_being_written(only)
         {
             std::fs::rename(&only, &self.output)?;
             *only = self.output;

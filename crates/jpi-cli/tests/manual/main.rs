@@ -1,5 +1,7 @@
 //! The manual is true: its commands run, and its links lead somewhere.
 
+mod tools;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -37,12 +39,8 @@ fn every_sh_block_runs() {
             ".",
         ]);
         finish(&mut jar).success();
-        let tools = [Path::new(JPI).parent().unwrap().to_owned(), jdk.home.join("bin")];
-        let search =
-            std::env::join_paths(tools.into_iter().chain(std::env::split_paths(&std::env::var_os("PATH").unwrap())));
-        let mut shell = Command::new("bash");
-        shell.args(["-euxo", "pipefail", "-c", &script]).current_dir(jpi.path(""));
-        let run = finish(shell.env("PATH", search.unwrap()).env("HOME", jpi.path("")).env_remove("XDG_CACHE_HOME"));
+        let mut shell = jpi.shell(jdk, &[], &format!("set -x\n{script}"));
+        let run = finish(shell.env("HOME", jpi.path("")).env_remove("XDG_CACHE_HOME"));
         assert!(run.status.success(), "{}:\n{}", path.display(), run.stderr);
         scripts += 1;
     }

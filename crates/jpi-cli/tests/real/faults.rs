@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use testkit::{Report, finish, jdk, newest_jdk};
 
-use crate::{ALL, JAVA, jpi, sum};
+use crate::{ALL, JAVA, jpi, shell, sum};
 
 #[test]
 fn a_kill_9_leaves_every_profilers_totals() {
@@ -75,4 +75,42 @@ fn a_full_disk_is_told_once_and_the_program_goes_on() {
     let run = finish(&mut jpi().run(newest_jdk(), &options, &arguments));
     assert_eq!((&*run.stdout, run.status.code()), ("recovered\n", Some(0)), "{run:?}");
     assert_eq!(run.stderr.matches("No space left").count(), 1, "{}", run.stderr);
+}
+
+#[test]
+fn a_kill_9_amid_a_flood_of_calls_leaves_a_trace_that_eclipse_loads() {
+    let eclipse = testkit::Eclipse::find();
+    for name in ["t.trcxml", "t.trcbin"] {
+        let script = format!(
+            r#"java "-agentpath:$(jpi agent-path)=JPIAgent:server=standalone,file={name};CGProf:execdetails=true" Busy . &
+            for _ in {{1..9000}}; do [[ $(stat -c %s {name} 2> /dev/null) -gt 500000 ]] && break; done
+            kill -9 $!; wait"#
+        );
+        let jpi = jpi();
+        finish(&mut shell(&jpi, &[], &script)).success();
+        assert!(jpi.report(&jpi.path(name)).calls("Busy.step") > 100, "{name}");
+        // Eclipse passes over half a binary message in silence, but our driver does not.
+        eclipse.as_ref().filter(|_| name.ends_with("xml")).map(|eclipse| eclipse.load(&jpi.path(name)));
+    }
+}
+
+#[test]
+fn a_jvm_that_outlives_the_command_is_named_and_keeps_its_trace() {
+    let script = "touch on
+        jpi run -q -o t.trcbin -- sh -c 'java Busy on & until [ -e t.$!.trcbin ]; do sleep 0.1; done' 2> log | {
+            until grep -qs 'jpi: ' log; do sleep 0.1; done; rm on; cat
+        }
+        cat log; ls *.trcbin | wc -l";
+    let run = finish(&mut shell(&jpi(), &[], script)).success();
+    assert!(run.stdout.contains("left a JVM running") && run.stdout.ends_with("\n1\n"), "{run:?}");
+}
+
+#[test]
+fn what_jpi_leaves_on_disk_is_private_whatever_the_umask() {
+    let script = r#"umask 0; export XDG_CACHE_HOME=$PWD/cache JPI_CONTROLLER_SOCKET=$PWD/private/socket
+        jpi run -q -o t.trcbin -- java Busy > /dev/null
+        jpi convert t.trcbin t.trcxml
+        jpi controller --port 0 --background; jpi controller stop
+        stat -c %a t.trcbin t.trcxml "$(jpi agent-path)" cache/jpi private"#;
+    assert_eq!(finish(&mut shell(&jpi(), &[], script)).success().stdout, "600\n600\n600\n700\n700\n");
 }

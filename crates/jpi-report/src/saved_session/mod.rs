@@ -10,7 +10,7 @@ use std::io::BufRead;
 use rustc_hash::FxHashMap;
 use tptp_protocol::trace::*;
 
-use self::xmi::{Item, parse};
+use self::xmi::{Item, MAX_MODEL_BYTES, parse};
 use crate::symbols::PRIMITIVES;
 use crate::{LoadError, Reading};
 
@@ -22,7 +22,7 @@ pub(crate) fn is_one(head: &[u8]) -> bool {
 }
 
 pub(crate) fn read(input: impl BufRead, sink: &mut dyn FnMut(&Event)) -> Result<Reading, LoadError> {
-    let (document, cut) = parse(input);
+    let (document, cut) = parse(input, MAX_MODEL_BYTES).map_err(LoadError::PastLimit)?;
     let agent = document.all("TRCAgent").first().ok_or(LoadError::NotTheAgentFile)?;
     let process = agent.all("process").first().ok_or(LoadError::Empty)?;
     let start_ns = agent.ns("startTime");

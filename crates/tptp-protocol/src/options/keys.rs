@@ -21,6 +21,8 @@ const WITHOUT_EFFECT: [&str; 11] = [
     "ATTR_EXEC_DATA",
 ];
 
+const MOST_WARNINGS: usize = 10;
+
 impl Settings {
     /// Applies one option to the profilers that are chosen. `Ok(false)` if the key is unknown.
     pub fn set_option(&mut self, pair: &Pair) -> Result<bool, OptionError> {
@@ -39,17 +41,28 @@ impl Settings {
         Ok(true)
     }
 
-    /// Applies an options file: `KEY = value` lines, and comments that start with `*` or `#`.
-    /// Returns a warning for each unknown key.
+    /// Applies an options file: `KEY = value` lines. A comment starts with `#`, or is a line that starts with `*`.
+    /// Returns warnings of unknown keys.
     pub fn read_options_file(&mut self, text: &str) -> Result<Vec<String>, OptionError> {
-        let mut warnings = Vec::new();
-        for (line, text) in numbered_lines(text).filter(|(_, text)| !text.starts_with(['*', '#'])) {
+        let (mut warnings, mut unknown) = (Vec::new(), 0);
+        for (line, text) in option_lines(text) {
             let in_file = |cause| OptionError::InFile { line, cause: Box::new(cause) };
             let pair = Pair::parse(text).map_err(in_file)?;
             if !self.set_option(&pair).map_err(in_file)? {
-                warnings.push(format!("line {line}: ignoring the unknown option `{}`", pair.key.escape_debug()));
+                unknown += 1;
+                if unknown <= MOST_WARNINGS {
+                    let key = pair.key.escape_debug().to_string();
+                    warnings.push(format!("line {line}: ignoring the unknown option `{key:.100}`"));
+                }
             }
         }
+        warnings.extend((unknown > MOST_WARNINGS).then(|| format!("and {} more", unknown - MOST_WARNINGS)));
         Ok(warnings)
     }
+}
+
+/// The numbered lines of an options file, without comments.
+pub(super) fn option_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let lines = numbered_lines(text).filter(|(_, text)| !text.starts_with(['*', '#']));
+    lines.map(|(line, text)| (line, text.split_once('#').map_or(text, |(setting, _)| setting.trim_end())))
 }

@@ -31,7 +31,7 @@ impl Requests {
     /// A comment has no key that matters, and [`Settings::read_options_file`] reports mistakes.
     pub fn of_options_file(text: &str) -> Requests {
         let mut requests = Requests::default();
-        let pairs = text::numbered_lines(text).filter_map(|(_, line)| line.split_once('='));
+        let pairs = super::keys::option_lines(text).filter_map(|(_, line)| line.split_once('='));
         pairs.for_each(|(key, value)| requests.set_option(key, value));
         requests
     }

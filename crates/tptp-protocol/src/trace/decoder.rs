@@ -90,6 +90,15 @@ impl Decoder {
         input: &mut impl io::BufRead,
         sink: impl FnMut(&mut Event),
     ) -> Result<bool, DecodeError> {
+        // An unfinished element is parsed again with each chunk, so a long one gets chunks that double it.
+        if let Some(FormatReader::Xml(reader)) = &self.reader
+            && let pending @ CHUNK_BYTES.. = reader.pending_bytes()
+        {
+            let mut chunk = Vec::new();
+            let outcome = input.take(pending.min(MAX_EVENT_BYTES + 1 - pending) as u64).read_to_end(&mut chunk);
+            self.lend_events(&chunk, sink)?;
+            return Ok(outcome? > 0);
+        }
         let chunk = match input.fill_buf() {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => return Ok(true),
             chunk => chunk?,

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use encoding_rs::{Encoding, UTF_8};
 use quick_xml::errors::{Error, IllFormedError};
 use quick_xml::events::attributes::{Attribute, Attributes};
 use quick_xml::events::{BytesStart, Event as Token};
@@ -127,14 +126,12 @@ enum Root {
 impl XmlReader {
     /// `head` is the start of the stream, with the whole declaration if there is one.
     pub(super) fn new(head: &[u8]) -> XmlReader {
-        let declared = match Reader::from_str(&String::from_utf8_lossy(head)).read_event() {
-            Ok(Token::Decl(declaration)) => {
-                declaration.encoding().and_then(|label| Encoding::for_label(label.ok()?.as_bytes()))
-            }
-            _ => None,
-        };
-        let charset = declared.map_or(UTF_8, Encoding::output_encoding).new_decoder();
+        let charset = crate::text::declared_encoding(head).new_decoder();
         XmlReader { charset, pending: String::new(), offset: 0, root: Root::Unseen, ignored: BTreeSet::new() }
+    }
+
+    pub(super) fn pending_bytes(&self) -> usize {
+        self.pending.len()
     }
 
     pub(super) fn is_between_events(&self) -> bool {

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use tptp_protocol::filter::Filters;
 use tptp_protocol::options::{AgentLine, CallOptions, Server, Settings, escape};
-use tptp_protocol::text::{decode, wildcard_match};
+use tptp_protocol::text::{read, wildcard_match};
 use tptp_protocol::trace::Format;
 
 fn filters(text: &str) -> Filters {
@@ -74,8 +74,22 @@ fn a_file_means_the_same_however_it_was_saved() {
         b"\n# ours\n  a.*   * INCLUDE  # why\n\n* * EXCLUDE \n\n",
         &utf16,
     ] {
-        assert_eq!(filters(&decode(saved)), filters(clean), "{saved:?}");
+        assert_eq!(filters(&read(saved).unwrap()), filters(clean), "{saved:?}");
     }
+}
+
+#[test]
+fn an_xml_file_is_read_in_the_encoding_that_it_declares() {
+    let text = read(&b"\n<?xml version='1.0' encoding='ISO-8859-1'?><caf\xe9/>"[..]).unwrap();
+    assert!(text.ends_with("<caf\u{e9}/>"), "{text}");
+}
+
+#[test]
+fn an_options_file_may_have_comments_after_values_and_brings_few_warnings() {
+    let mut settings = Settings { calls: Some(CallOptions::default()), ..Settings::default() };
+    let warnings = settings.read_options_file(&format!("CPU_TIME = true  # why\n{}", "A = b\n".repeat(500))).unwrap();
+    assert!(settings.calls.unwrap().cpu_time);
+    assert_eq!(warnings[9..], ["line 11: ignoring the unknown option `A`", "and 490 more"]);
 }
 
 #[test]
