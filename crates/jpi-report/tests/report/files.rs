@@ -122,7 +122,7 @@ fn assert_holds(now: &Value, then: &Value, place: &str) {
 /// Each was written by a release, with every profiler on, and lies beside that release's report of it.
 #[test]
 fn traces_of_each_release_give_the_figures_that_they_gave() {
-    let files = crate::golden("released").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let files = crate::golden("../released").read_dir().unwrap().map(|entry| entry.unwrap().path());
     let reports: Vec<_> = files.filter(|path| path.to_string_lossy().ends_with(".json.gz")).collect();
     assert!(reports.len() >= 4);
     for report in reports {
