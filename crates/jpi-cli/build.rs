@@ -11,6 +11,22 @@ fn variable(name: &str) -> String {
 }
 
 fn main() {
+    let name = match variable("CARGO_CFG_TARGET_OS").as_str() {
+        "windows" => "JPIBootLoader.dll",
+        "macos" => "libJPIBootLoader.dylib",
+        _ => "libJPIBootLoader.so",
+    };
+    // A check for another system has no linker for it, so it names a library that is there already.
+    println!("cargo::rerun-if-env-changed=JPI_PREBUILT_AGENT");
+    let library = env::var_os("JPI_PREBUILT_AGENT").map_or_else(|| build_agent(name), PathBuf::from);
+    let mut digest = DefaultHasher::new();
+    fs::read(&library).expect("the agent is there").hash(&mut digest);
+    println!("cargo::rustc-env=JPI_AGENT_NAME={name}");
+    println!("cargo::rustc-env=JPI_AGENT_LIBRARY={}", library.display());
+    println!("cargo::rustc-env=JPI_AGENT_DIGEST={:016x}", digest.finish());
+}
+
+fn build_agent(name: &str) -> PathBuf {
     let profile = if variable("PROFILE") == "release" { "agent" } else { "agent-dev" };
     let target = variable("TARGET");
     // OUT_DIR is TARGET_DIR/PROFILE/build/PACKAGE/out. Checks, tests and builds all share one build of the agent.
@@ -25,12 +41,9 @@ fn main() {
         .expect("cargo starts");
     assert!(status.success(), "the agent did not build");
 
-    let library = target_dir.join(target).join(profile).join("libJPIBootLoader.so");
-    let mut digest = DefaultHasher::new();
-    fs::read(&library).expect("cargo built the agent").hash(&mut digest);
-    println!("cargo::rustc-env=JPI_AGENT_LIBRARY={}", library.display());
-    println!("cargo::rustc-env=JPI_AGENT_DIGEST={:016x}", digest.finish());
+    let library = target_dir.join(target).join(profile).join(name);
     watch_sources(&library);
+    library
 }
 
 /// Cargo lists a library's sources beside it, as a rule for `make`.

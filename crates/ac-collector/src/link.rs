@@ -15,12 +15,12 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::net::{SendFlags, sockopt};
 use tptp_protocol::wire::{self, AgentDetails, AgentId, Body, Command, Data};
 
+pub use crate::PROFILER_NAME;
+
 /// Overrides where the controller's socket is. The controller sets it for what it launches.
 pub const SOCKET_VARIABLE: &str = "JPI_CONTROLLER_SOCKET";
 /// How long a write may make no progress before the agent gives its client up.
 pub const STALL_LIMIT: Duration = Duration::from_secs(15);
-/// The name under which TPTP's legacy clients look for a profiler.
-pub const PROFILER_NAME: &str = "Java Profiling Agent";
 
 pub(crate) const CONTROL: u8 = 0x80;
 const RETRY_INTERVAL: Duration = Duration::from_millis(250);

@@ -30,7 +30,7 @@ impl<R: AsyncRead + Unpin> Inbox<R> {
     }
 
     /// The commands of the next control message; `None` at the end of the stream.
-    #[cfg(feature = "controller")]
+    #[cfg(all(feature = "controller", target_os = "linux"))]
     pub async fn commands(&mut self) -> io::Result<Option<Vec<Command>>> {
         Ok(self.message().await?.map(|(commands, _)| commands))
     }

@@ -50,11 +50,11 @@ fn compiler(line: &AgentLine) -> Compiler {
     // JDK 8's `java.home` is a folder inside it.
     let javac = home.join(if home.ends_with("jre") { "../bin/javac" } else { "bin/javac" });
     let mut class_path = vec![property("java.class.path")];
-    for modules in property("jdk.module.path").split_terminator(':') {
+    for modules in property("jdk.module.path").split_terminator(crate::os::PATH_SEPARATOR) {
         class_path.extend([modules.to_owned(), format!("{modules}/*")]);
     }
     class_path.extend_from_slice(&line.probekit.class_path);
-    Compiler { javac, class_path: class_path.join(":").into(), release: None }
+    Compiler { javac, class_path: class_path.join(crate::os::PATH_SEPARATOR).into(), release: None }
 }
 
 /// Puts the compiled classes into the application's class loader, and starts to watch classes load.

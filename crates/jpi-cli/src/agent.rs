@@ -1,15 +1,16 @@
 //! The agent library that this executable carries, and `jpi agent-path`.
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io::Write;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
+
+use crate::os;
 
 pub const LIBRARY: &[u8] = include_bytes!(env!("JPI_AGENT_LIBRARY"));
-pub const LIBRARY_NAME: &str = "libJPIBootLoader.so";
+pub const LIBRARY_NAME: &str = env!("JPI_AGENT_NAME");
 
 pub fn print_path() -> anyhow::Result<ExitCode> {
     writeln!(std::io::stdout(), "{}", unpack()?.display())?;
@@ -33,7 +34,7 @@ pub fn unpack() -> anyhow::Result<PathBuf> {
     let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|cache| cache.is_absolute());
     let cache = cache.or_else(|| Some(std::env::home_dir()?.join(".cache")));
     cache.and_then(|cache| unpack_in(&cache.join("jpi")).ok()).map(Ok).unwrap_or_else(|| {
-        let folder = std::env::temp_dir().join(format!("jpi-agent-{}", nix::unistd::geteuid()));
+        let folder = os::own_temporary("jpi-agent");
         let advice =
             || format!("cannot unpack the agent in {}; set XDG_CACHE_HOME to a folder of yours", folder.display());
         unpack_in(&folder).with_context(advice)
@@ -42,10 +43,8 @@ pub fn unpack() -> anyhow::Result<PathBuf> {
 
 fn unpack_in(base: &Path) -> anyhow::Result<PathBuf> {
     let folder = base.join(env!("JPI_AGENT_DIGEST"));
-    DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
     // The JVM runs whatever is there.
-    let owned = fs::symlink_metadata(base)?;
-    ensure!(owned.uid() == nix::unistd::geteuid().as_raw() && owned.mode() & 0o022 == 0, "others can write to it");
+    os::create_private_folder(base, &folder)?;
     let path = folder.join(LIBRARY_NAME);
     if !path.metadata().is_ok_and(|present| present.len() == LIBRARY.len() as u64) {
         let mut file = tempfile::NamedTempFile::new_in(&folder)?;

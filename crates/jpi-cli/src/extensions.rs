@@ -16,7 +16,7 @@ pub struct Extensions {
     probes: Vec<PathBuf>,
 
     /// Jars and folders that compiling a probe needs, besides the program's class path
-    #[arg(long, value_name = "PATH", value_delimiter = ':', requires = "probes")]
+    #[arg(long, value_name = "PATH", value_delimiter = crate::os::PATH_SEPARATOR, requires = "probes")]
     probe_classpath: Vec<PathBuf>,
 
     /// A profiler of your own: its library, and any options that it takes

@@ -1,8 +1,7 @@
 //! Reading traces with a progress bar, and writing output so that a failure damages nothing.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -10,12 +9,14 @@ use indicatif::{ProgressBar, ProgressBarIter, ProgressFinish, ProgressStyle};
 use jpi_report::Profile;
 use jpi_report::text::printable;
 
+use crate::os;
+
 /// A smaller trace is read before a bar could be seen.
 const PROGRESS_FROM_BYTES: u64 = 8 << 20;
 
 /// `-` is standard input. The bar shows only on a terminal, and goes when the reader is dropped.
 pub fn open_trace(path: &Path) -> Result<ProgressBarIter<File>> {
-    let file = File::open(if path == "-" { Path::new("/dev/stdin") } else { path });
+    let file = if path == "-" { os::standard_input() } else { File::open(path) };
     let file = file.with_context(|| format!("cannot open {}", path.display()))?;
     let bar = match file.metadata()?.len() {
         ..PROGRESS_FROM_BYTES => ProgressBar::hidden(),
@@ -31,9 +32,9 @@ pub fn load_trace(path: &Path, mut profile: Profile) -> Result<Profile> {
 }
 
 pub fn refuse_to_overwrite(input: &Path, output: Option<&Path>) -> Result<()> {
-    let identity =
-        |path: &Path| fs::metadata(path).ok().filter(|file| file.is_file()).map(|file| (file.dev(), file.ino()));
-    let is_same = identity(input).is_some() && identity(input) == output.and_then(identity);
+    // Comparing opens both, and opening a pipe would wait.
+    let files = output.filter(|output| input.is_file() && output.is_file());
+    let is_same = files.is_some_and(|output| same_file::is_same_file(input, output).unwrap_or(false));
     ensure!(!is_same, "the output would overwrite {}; name another file", input.display());
     Ok(())
 }
@@ -58,10 +59,12 @@ fn write_with_mode(path: Option<&Path>, mode: u32, write: impl FnOnce(&mut dyn W
         return write_stream(File::options().append(true).open(path).with_context(cannot_write)?, path, write);
     }
     let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).with_context(cannot_write)?;
-    let permissions = existing.map_or(Permissions::from_mode(mode), |file| file.permissions());
-    ensure!(!permissions.readonly(), "{}: it is read-only", cannot_write());
     let mut draft = tempfile::Builder::new();
-    let draft = draft.prefix(".jpi-").permissions(permissions).tempfile_in(target.parent().unwrap_or(&target));
+    if let Some(permissions) = existing.map(|file| file.permissions()).or(os::permissions(mode)) {
+        ensure!(!permissions.readonly(), "{}: it is read-only", cannot_write());
+        draft.permissions(permissions);
+    }
+    let draft = draft.prefix(".jpi-").tempfile_in(target.parent().unwrap_or(&target));
     let draft = draft.map_err(|error| io::Error::from(error.kind())).with_context(cannot_write)?;
     write_stream(draft.as_file(), path, write)?;
     draft.as_file().sync_data().with_context(cannot_write)?;

@@ -1,15 +1,19 @@
 //! The `jpi` command: one module for each subcommand, which turns arguments into calls to the other crates.
 
 mod agent;
+#[cfg(target_os = "linux")]
 mod controller;
 mod convert;
 mod diff;
 mod extensions;
 mod files;
+#[cfg(target_os = "linux")]
 mod install;
 mod instrument;
+#[cfg(target_os = "linux")]
 mod live;
 mod manual;
+mod os;
 mod profiling;
 mod push;
 mod report;
@@ -31,12 +35,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Run),
-    Attach(live::attach::Attach),
-    /// List the JVMs that are running
-    Ps,
-    Top(live::top::Top),
-    Query(live::query::Args),
-    Vm(live::vm::Args),
+    #[command(flatten)]
+    Linux(os::LinuxCommand),
     Report(report::Args),
     Diff(diff::Args),
     Convert(convert::Args),
@@ -47,18 +47,12 @@ enum Command {
     AgentPath,
     /// Print the path of the Java API's jar. Its Javadoc and sources lie beside it
     ApiJar,
-    Controller(controller::Serve),
-    Install(install::Install),
 }
 
 fn main() -> ExitCode {
     let outcome: anyhow::Result<ExitCode> = match Cli::parse().command {
         Command::Run(run) => run.run(),
-        Command::Attach(attach) => attach.run(),
-        Command::Ps => live::ps::run(),
-        Command::Top(top) => top.run(),
-        Command::Query(args) => live::query::run(args),
-        Command::Vm(args) => live::vm::run(args),
+        Command::Linux(command) => command.run(),
         Command::ApiJar => agent::print_api_jar(),
         Command::Report(args) => report::run(args),
         Command::Diff(args) => diff::run(args),
@@ -66,8 +60,6 @@ fn main() -> ExitCode {
         Command::Instrument(args) => instrument::run(args),
         Command::Completions(args) => manual::completions(args),
         Command::Man(args) => manual::man(args),
-        Command::Controller(controller) => controller.run(),
-        Command::Install(install) => install.run(),
         Command::AgentPath => agent::print_path(),
     };
     outcome.unwrap_or_else(|error| {

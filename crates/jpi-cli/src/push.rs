@@ -11,7 +11,6 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use jpi_report::Profile;
 use jpi_report::push::Pusher;
-use nix::sys::signal::{SigSet, SigmaskHow};
 use tptp_protocol::trace::{Decoder, Encoder, Format};
 
 use crate::live::parse_interval;
@@ -77,11 +76,8 @@ impl Push {
                 }
             }
         };
-        // The new thread inherits the mask, and so takes none of the signals that this one waits for.
-        let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
-        let thread = std::thread::Builder::new().name("push".into()).spawn(push);
-        mask.thread_set_mask()?;
-        Ok(Some(Pushing { go_on: Some(go_on), thread: Some(thread?) }))
+        let thread = crate::os::spawn_without_signals(std::thread::Builder::new().name("push".into()), push)?;
+        Ok(Some(Pushing { go_on: Some(go_on), thread: Some(thread) }))
     }
 
     fn push(&self, followed: &mut BTreeMap<PathBuf, Followed>, path: PathBuf, is_last: bool) -> Result<()> {

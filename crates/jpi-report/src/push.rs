@@ -49,6 +49,8 @@ impl Pusher {
             pair.map(|(name, value)| (name.to_owned(), value.to_owned()))
                 .ok_or_else(|| PushError::BadLabel(text.clone()))
         };
+        #[expect(deprecated, reason = "the controller has ring already, and the other provider is a far larger build")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
         // A redirect would turn the POST into a GET, and lose the profile without a word.
         let config =
             ureq::Agent::config_builder().timeout_global(Some(TIMEOUT)).http_status_as_error(false).max_redirects(0);

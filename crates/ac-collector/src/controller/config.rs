@@ -59,12 +59,6 @@ pub struct Limits {
     pub kill: Duration,
 }
 
-/// The `java` of `JAVA_HOME`, or of `PATH` if that is unset or empty.
-pub fn default_java() -> PathBuf {
-    let home = std::env::var_os("JAVA_HOME").filter(|home| !home.is_empty());
-    home.map_or("java".into(), |home| Path::new(&home).join("bin/java"))
-}
-
 impl Default for Config {
     fn default() -> Config {
         let seconds = Duration::from_secs;
@@ -80,7 +74,7 @@ impl Default for Config {
             file_roots: Vec::new(),
             environment: Environment::default(),
             // The workbench asks for this name on every platform.
-            aliases: [("java.exe".to_owned(), Alias { path: default_java(), ..Alias::default() })].into(),
+            aliases: [("java.exe".to_owned(), Alias { path: crate::default_java(), ..Alias::default() })].into(),
             aliases_only: false,
             agent_folder: None,
             limits: Limits {

@@ -28,7 +28,7 @@ use tokio::sync::{Notify, Semaphore};
 use tracing::warn;
 
 use access::{Gate, Peer};
-pub use config::{Config, ConfigError, Limits, Security, default_java};
+pub use config::{Config, ConfigError, Limits, Security};
 pub use environment::{Alias, Environment};
 pub use hosts::HostRules;
 use registry::Registry;

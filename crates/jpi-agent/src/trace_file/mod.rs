@@ -103,8 +103,7 @@ impl TraceFile {
             return Ok(());
         };
         let mut copy = tempfile::Builder::new().prefix(".jpi-").tempfile_in(folder(&self.path))?;
-        // Without locks, as on some network file systems, only the protection from other JVMs is lost.
-        let _ = copy.as_file().try_lock();
+        crate::os::lock(copy.as_file());
         self.working.rewind()?;
         io::copy(&mut (&self.working).take(len), copy.as_file_mut())?;
         if let Some(mut tail) = tail.as_ref() {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use ac_collector::PROFILER_NAME;
 use ac_collector::client::Credentials;
-use ac_collector::link::PROFILER_NAME;
 use anyhow::Context;
 use clap::{Parser, Subcommand};
 use conformance::Target;

@@ -37,7 +37,7 @@ pub struct Args {
     probes: Vec<PathBuf>,
 
     /// Jars and folders that compiling a probe needs, besides the input
-    #[arg(long, value_name = "PATH", value_delimiter = ':')]
+    #[arg(long, value_name = "PATH", value_delimiter = crate::os::PATH_SEPARATOR)]
     probe_classpath: Vec<OsString>,
 
     /// Compile for this Java release [default: that of the javac in JAVA_HOME, or on PATH]
@@ -78,7 +78,11 @@ fn compiler(args: &Args) -> Compiler {
     let javac = in_java_home.filter(|javac| javac.exists()).unwrap_or_else(|| "javac".into());
     let input = args.input.iter().filter(|input| extension(Some(input)) != "class").map(|input| input.as_os_str());
     let class_path: Vec<_> = input.chain(args.probe_classpath.iter().map(|it| &**it)).collect();
-    Compiler { javac, class_path: class_path.join(":".as_ref()), release: args.release }
+    Compiler {
+        javac,
+        class_path: class_path.join(crate::os::PATH_SEPARATOR.to_string().as_ref()),
+        release: args.release,
+    }
 }
 
 struct Job<'a> {

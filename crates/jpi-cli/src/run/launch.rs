@@ -26,7 +26,7 @@ pub struct Options {
     workspace: Option<PathBuf>,
 
     /// More of the class path, for what only Eclipse can resolve
-    #[arg(long, value_name = "PATH", requires = "launch", value_delimiter = ':')]
+    #[arg(long, value_name = "PATH", requires = "launch", value_delimiter = crate::os::PATH_SEPARATOR)]
     class_path: Vec<PathBuf>,
 }
 
@@ -44,7 +44,7 @@ impl Prepared {
         let launch = Launch::load(path, run.launch.workspace.as_deref(), more)?;
         launch.warnings.iter().for_each(|warning| tell(&format!("jpi: {warning}\n")));
 
-        let java = ac_collector::controller::default_java();
+        let java = ac_collector::default_java();
         run.command = [java.into_os_string()].into_iter().chain(launch.arguments.iter().cloned()).collect();
         // Every release of the workbench imports XML.
         run.output = run.output.take().or(launch.output.clone()).or_else(|| Some(traces::unused_name(Format::Xml)));

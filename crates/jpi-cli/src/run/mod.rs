@@ -1,6 +1,5 @@
 //! `jpi run`: starts a program with the agent, and sums up its trace.
 
-mod child;
 mod launch;
 pub mod traces;
 
@@ -15,6 +14,7 @@ use jpi_report::{Profile, hottest_methods};
 use tptp_protocol::trace::Format;
 
 use self::traces::Traces;
+use crate::os::child;
 use crate::profiling::{Profiling, path_value};
 use crate::push::Push;
 use crate::{agent, rules};
@@ -57,7 +57,7 @@ impl Run {
     pub fn run(mut self) -> anyhow::Result<ExitCode> {
         let launch = launch::Prepared::for_run(&mut self)?;
         let (program, arguments) = self.command.split_first().context("no command to run")?;
-        let is_java = Path::new(program).file_name().is_some_and(|name| name == "java");
+        let is_java = Path::new(program).file_name().is_some_and(|name| name == "java" || name == "java.exe");
         let output = self.output.clone().unwrap_or_else(|| traces::unused_name(Format::Binary));
         anyhow::ensure!(
             !output.to_string_lossy().contains("%p"),

@@ -55,3 +55,17 @@ fn bad_settings_are_refused_before_anything_is_sent() {
     assert!(error("127.0.0.1:1", "a=b").contains("must look like"));
     assert!(error("http://127.0.0.1:1", "a b").contains("not a label"));
 }
+
+#[test]
+fn an_https_url_begins_a_tls_handshake() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let pusher = Pusher::new(&format!("https://{}", listener.local_addr().unwrap()), &[], None).unwrap();
+    let pushing = std::thread::spawn(move || {
+        let now = SystemTime::now();
+        pusher.push(&crate::trace::shop().profile(), now..now).unwrap_err()
+    });
+    let mut record = [0; 2];
+    listener.accept().unwrap().0.read_exact(&mut record).unwrap();
+    assert_eq!(record, [22, 3]);
+    pushing.join().unwrap();
+}

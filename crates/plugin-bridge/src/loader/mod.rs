@@ -164,12 +164,26 @@ impl Plugin {
     }
 }
 
+/// # Safety
+/// The library's initializers run.
+unsafe fn open(path: &Path) -> Result<libloading::Library, libloading::Error> {
+    #[cfg(unix)]
+    {
+        use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+        // SAFETY: the caller's. With `RTLD_NOW` a missing symbol is an error now, not a crash later.
+        unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL).map(Into::into) }
+    }
+    #[cfg(windows)]
+    // SAFETY: the caller's.
+    unsafe {
+        libloading::Library::new(path)
+    }
+}
+
 fn callbacks(library: &Path) -> Result<JpiPlugin, LoadError> {
-    use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
     // SAFETY: see the top of the file. Of a table of another version, only the first field is read.
     unsafe {
-        // A missing symbol must be an error now, not a crash later.
-        let library = Library::open(Some(library), RTLD_NOW | RTLD_LOCAL).map_err(LoadError::Library)?;
+        let library = open(library).map_err(LoadError::Library)?;
         let library = std::mem::ManuallyDrop::new(library);
         let entry = library.get::<unsafe extern "C" fn() -> *const JpiPlugin>(b"jpi_plugin");
         let table = entry.map_err(|_| LoadError::NoEntryPoint)?();

@@ -1,81 +1,40 @@
-//! What the agent needs of the operating system beyond the standard library.
+//! Linux, the one system on which the agent can do everything.
 
 use std::io;
-use std::ops::Deref;
 use std::ptr::NonNull;
 
-/// A type that is valid as all zeros, and that several threads may change through shared references.
-///
-/// # Safety
-/// Every field must be an atomic integer.
-pub unsafe trait Atomics: Sync {}
+pub const PATH_SEPARATOR: &str = ":";
 
-// SAFETY: both are made of atomic integers alone.
-unsafe impl Atomics for crate::calls::Cell {}
-// SAFETY: as above.
-unsafe impl Atomics for crate::calls::Entry {}
-// SAFETY: as above.
-unsafe impl Atomics for crate::heap::Cell {}
-// SAFETY: as above.
-unsafe impl Atomics for crate::plugins::Cell {}
-
-/// An array of zeros at a fixed address, which takes memory only where it is written. Probes reach it by address.
-pub struct SparseArray<T> {
-    start: NonNull<T>,
-    len: usize,
+/// Refuses, on other systems, a feature that has no implementation there.
+pub fn require_linux(_feature: &str) -> Result<(), String> {
+    Ok(())
 }
 
-// SAFETY: the array owns its mapping, and `Atomics` are `Sync`.
-unsafe impl<T: Atomics> Send for SparseArray<T> {}
-// SAFETY: as above.
-unsafe impl<T: Atomics> Sync for SparseArray<T> {}
+/// Zeroed pages, which take memory only where they are written.
+pub(super) struct Pages {
+    pub start: NonNull<u8>,
+    bytes: usize,
+}
 
-impl<T: Atomics> SparseArray<T> {
-    pub fn new(len: usize) -> io::Result<Self> {
-        Self::preferably_at(0, len)
-    }
-
-    /// In the first 2 GiB if there is room. There an address fits in an x86 instruction.
-    pub fn low(len: usize) -> io::Result<Self> {
-        let end = (1 << 31) - len * size_of::<T>();
-        let hints = (1..=end).rev().step_by(64 << 20);
-        let mut low = hints.filter_map(|hint| Self::preferably_at(hint, len).ok());
-        low.find(|array| array.address() <= end as i64).map_or_else(|| Self::new(len), Ok)
-    }
-
+impl Pages {
     /// Goes elsewhere if something is at `address` already.
-    fn preferably_at(address: usize, len: usize) -> io::Result<Self> {
-        let (bytes, access) = (len * size_of::<T>(), libc::PROT_READ | libc::PROT_WRITE);
+    pub fn preferably_at(address: usize, bytes: usize) -> io::Result<Pages> {
+        let access = libc::PROT_READ | libc::PROT_WRITE;
         let kind = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: without MAP_FIXED, a new mapping replaces nothing.
         let start = unsafe { libc::mmap(std::ptr::without_provenance_mut(address), bytes, access, kind, -1, 0) };
         let start = NonNull::new(start).filter(|_| start != libc::MAP_FAILED).ok_or_else(io::Error::last_os_error)?;
         // With huge pages always on, each page that is touched would cost 2 MiB.
-        #[cfg(target_os = "linux")]
         // SAFETY: the advice changes no contents, and the range is the new mapping.
         let _ = unsafe { libc::madvise(start.as_ptr(), bytes, libc::MADV_NOHUGEPAGE) };
-        Ok(SparseArray { start: start.cast(), len })
-    }
-
-    pub fn address(&self) -> i64 {
-        self.start.as_ptr() as i64
+        Ok(Pages { start: start.cast(), bytes })
     }
 }
 
-impl<T: Atomics> Deref for SparseArray<T> {
-    type Target = [T];
-
-    fn deref(&self) -> &[T] {
-        // SAFETY: the mapping is page-aligned, zeroed, and lives as long as `self`; `Atomics` makes zeros a valid `T`
-        // and allows writes by others.
-        unsafe { std::slice::from_raw_parts(self.start.as_ptr(), self.len) }
-    }
-}
-
-impl<T> Drop for SparseArray<T> {
+impl Drop for Pages {
     fn drop(&mut self) {
-        // SAFETY: the mapping is this array's, and no borrow of it is left.
-        unsafe { libc::munmap(self.start.as_ptr().cast(), self.len * size_of::<T>()) };
+        // SAFETY: the mapping is this value's, and no borrow of it is left.
+        unsafe { libc::munmap(self.start.as_ptr().cast(), self.bytes) };
     }
 }
 
@@ -117,11 +76,7 @@ pub fn monotonic_ns() -> i64 {
 /// A number that changes every few milliseconds, and is several times cheaper to read than the time.
 #[inline]
 pub fn coarse_tick() -> i64 {
-    #[cfg(target_os = "linux")]
-    const CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC_COARSE;
-    #[cfg(not(target_os = "linux"))]
-    const CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC;
-    CpuClock(CLOCK).read_ns().unwrap_or(0)
+    CpuClock(libc::CLOCK_MONOTONIC_COARSE).read_ns().unwrap_or(0)
 }
 
 pub fn host_name() -> String {
@@ -169,4 +124,9 @@ pub fn return_freed_memory() {
     #[cfg(target_env = "gnu")]
     // SAFETY: it takes no pointer, and touches only memory that is free.
     let _ = unsafe { libc::malloc_trim(0) };
+}
+
+/// Marks a trace as in use. Without locks, as on some network file systems, only the protection from other JVMs is lost.
+pub fn lock(file: &std::fs::File) {
+    let _ = file.try_lock();
 }
