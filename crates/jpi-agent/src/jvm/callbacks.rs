@@ -1,6 +1,7 @@
 //! The functions that the JVM calls: the library's entry point and JVMTI's events.
 
 use std::ffi::{CStr, c_char, c_void};
+use std::time::Duration;
 
 use jvmti_bindings::env::Jvmti;
 use jvmti_bindings::sys::jni::{JNI_ERR, JNI_OK, JNIEnv, JavaVM, jint, jobject};
@@ -49,8 +50,12 @@ unsafe extern "system" fn Agent_OnAttach(vm: *mut JavaVM, options: *const c_char
             return JNI_ERR;
         };
         if VM.get().is_none() {
-            // SAFETY: the JVM passes itself.
-            let Ok(env) = (unsafe { Jvmti::from_java_vm_raw(vm) }) else { return JNI_ERR };
+            // A JVM that is starting takes requests before it hands out its tool interface.
+            let tool_interface = |_| {
+                // SAFETY: the JVM passes itself.
+                unsafe { Jvmti::from_java_vm_raw(vm) }.map_err(|_| std::thread::sleep(Duration::from_millis(10))).ok()
+            };
+            let Some(env) = (0..500).find_map(tool_interface) else { return JNI_ERR };
             // The JVM unloads a library whose first call fails, and by then it has our callbacks.
             crate::os::keep_library_loaded();
             if VM.set(Vm { java: vm, tool: env.raw() }).is_err() || listen().is_err() {

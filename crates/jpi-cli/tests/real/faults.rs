@@ -114,3 +114,31 @@ fn what_jpi_leaves_on_disk_is_private_whatever_the_umask() {
         stat -c %a t.trcbin t.trcxml "$(jpi agent-path)" cache/jpi private"#;
     assert_eq!(finish(&mut shell(&jpi(), &[], script)).success().stdout, "600\n600\n600\n700\n700\n");
 }
+
+#[test]
+fn a_jvm_that_exits_while_its_classes_are_retransformed_keeps_its_exit_code() {
+    let script = r#"touch on; java -Xcheck:jni -XX:+IgnoreUnrecognizedVMOptions -XX:+EnableDynamicAgentLoading Busy on & jvm=$!
+        until jpi ps | grep -qw $jvm; do kill -0 $jvm; done
+        jpi attach $jvm --include '*' -q -o t.trcbin 2> log &
+        until grep -q JPIBootLoader /proc/$jvm/maps; do kill -0 $! || { rm on; cat log; exit 1; }; done
+        sleep 0.1; rm on; wait $jvm; wait"#;
+    let jpi = jpi();
+    let run = finish(&mut shell(&jpi, &[], script)).success();
+    assert_eq!((&*run.stdout, &*run.stderr), ("done\n", ""));
+    // The JVM may have ended before the trace began.
+    if jpi.path("t.trcbin").exists() {
+        jpi.report(&jpi.path("t.trcbin"));
+    }
+}
+
+#[test]
+fn a_reader_that_stalls_costs_no_memory_however_many_calls_wait() {
+    let script = r#"touch on; mkfifo pipe; exec 3<> pipe
+        java "-agentpath:$(jpi agent-path)=JPIAgent:server=standalone,file=pipe;CGProf:execdetails=true" Busy on &
+        trap "kill -9 $!" EXIT
+        head -c 1000000 <&3 > /dev/null
+        for _ in 1 2; do sleep 1; awk '/VmRSS/ { print $2 }' /proc/$!/status; done"#;
+    let run = finish(&mut shell(&jpi(), &[], script)).success();
+    let kib: Vec<i64> = run.stdout.lines().map(|line| line.parse().unwrap()).collect();
+    assert!(kib[1] < 150 << 10 && kib[1] - kib[0] < 20 << 10, "{kib:?}");
+}

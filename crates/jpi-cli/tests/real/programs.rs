@@ -140,7 +140,7 @@ fn groovy_makes_classes() {
     check(&GROOVY, (8, PARALLEL, ALL));
 }
 
-/// Each program meets each profiler, and each profiler each JDK and each option.
+/// Each program meets each profiler, and all together on each JDK. Each profiler meets each JDK and each option.
 #[test]
 #[ignore = "takes minutes"]
 fn each_program_runs_under_each_profiler() {
@@ -149,6 +149,9 @@ fn each_program_runs_under_each_profiler() {
         for (column, profiler) in ALL.split(',').enumerate() {
             let (release, option) = jvms[(row + column) % jvms.len()];
             check(program, (release, option, profiler));
+        }
+        for &(release, option) in &jvms[..3] {
+            check(program, (release, option, ALL));
         }
     }
 }
