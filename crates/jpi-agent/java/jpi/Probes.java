@@ -3,7 +3,7 @@ package jpi;
 /**
  * What rewritten methods call. Only the path that the JIT must inline is here: one lookup in a table that Rust fills.
  * Everything else is a native call. ARCHITECTURE.md explains the design; {@code calls/cells.rs} and
- * {@code calls/edge_cache.rs} own the layouts.
+ * {@code calls/table.rs} own the layouts.
  *
  * <p>The agent defines this class as {@code java.lang.JpiProbes}, since every class loader and module can see that
  * package. It calls no Java code, which could itself be probed.
@@ -12,14 +12,14 @@ public final class Probes {
     private static final Unsafe UNSAFE = Unsafe.getUnsafe();
     static final long THREAD_ID = threadIdOffset();
     private static final long CELLS = link();
+    private static final long TABLE = tableAddress();
+    /** Whatever a thread's field holds, masked with this it is a row that may be read. */
+    private static final int ROW_MASK = rowMask();
 
     private static final int CELL_MASK = 0xffff;
     private static final int CELL_SHIFT = 6;
-    private static final long CELL_CONNECTED = 0;
-    private static final long CELL_TABLE = 8;
-    private static final long CELL_THREAD = 16;
-    private static final long CELL_ROW = 24;
-    private static final long CELL_PINNED = 40;
+    private static final long CELL_PINNED = 0;
+    private static final long CELL_SEED = 8;
 
     private static final int ENTRY_SHIFT = 4;
     private static final long ENTRY_ROW = 4;
@@ -34,12 +34,6 @@ public final class Probes {
      */
     @Stable
     private static final char[][] COLUMNS = new char[2048][];
-
-    static {
-        if (CELLS == 0) {
-            throw new InternalError("the agent could not bind the probes");
-        }
-    }
 
     private Probes() {}
 
@@ -58,22 +52,42 @@ public final class Probes {
         return page == null ? 0 : page[method & (PAGE_SIZE - 1)];
     }
 
+    /** The thread's current context. {@code calls/row_field.rs} says why it is kept in this field. */
+    @ForceInline
+    @Hidden
+    private static int row() {
+        return Carrier.currentThread().threadLocalRandomSecondarySeed & ROW_MASK;
+    }
+
+    @ForceInline
+    @Hidden
+    private static void setRow(int row) {
+        Carrier.currentThread().threadLocalRandomSecondarySeed = row;
+    }
+
+    @ForceInline
+    @Hidden
+    private static long threadId() {
+        return UNSAFE.getLong(Thread.currentThread(), THREAD_ID);
+    }
+
+    @ForceInline
+    @Hidden
+    private static long cell() {
+        return CELLS + ((threadId() & CELL_MASK) << CELL_SHIFT);
+    }
+
     /** Counts a call of a method that calls nothing. */
     @ForceInline
     @Hidden
     public static void count(int method) {
         int column = column(method);
-        long thread = UNSAFE.getLong(Thread.currentThread(), THREAD_ID);
-        long cell = CELLS + ((thread & CELL_MASK) << CELL_SHIFT);
-        if (column != 0 && UNSAFE.getLong(null, cell + CELL_CONNECTED) == thread) {
-            long row = UNSAFE.getInt(null, cell + CELL_ROW);
-            long entry = UNSAFE.getLong(null, cell + CELL_TABLE) + row + ((long) column << ENTRY_SHIFT);
-            if (UNSAFE.getInt(null, entry) == column) {
-                UNSAFE.putLong(null, entry + ENTRY_CALLS, UNSAFE.getLong(null, entry + ENTRY_CALLS) + 1);
-                return;
-            }
+        long entry = TABLE + row() + ((long) column << ENTRY_SHIFT);
+        if (column != 0 && UNSAFE.getInt(null, entry) == column) {
+            UNSAFE.putLong(null, entry + ENTRY_CALLS, UNSAFE.getLong(null, entry + ENTRY_CALLS) + 1);
+        } else {
+            enterSlowly(method, false);
         }
-        enterUncached(method);
     }
 
     /** Counts a call and makes it the thread's current context. Returns the caller's row, or a negative token if the call is timed. */
@@ -82,39 +96,33 @@ public final class Probes {
     public static int enter(int method) {
         int column = column(method);
         if (column == 0) {
-            return enterTimed(method);
+            return enterSlowly(method, true);
         }
-        long thread = UNSAFE.getLong(Thread.currentThread(), THREAD_ID);
-        long cell = CELLS + ((thread & CELL_MASK) << CELL_SHIFT);
-        // The masks show the JIT that the token is not negative, so that it drops the test in exit.
-        if (UNSAFE.getLong(null, cell + CELL_CONNECTED) == thread) {
-            int row = UNSAFE.getInt(null, cell + CELL_ROW) & Integer.MAX_VALUE;
-            long entry = UNSAFE.getLong(null, cell + CELL_TABLE) + row + ((long) column << ENTRY_SHIFT);
-            if (UNSAFE.getInt(null, entry) == column) {
-                UNSAFE.putLong(null, entry + ENTRY_CALLS, UNSAFE.getLong(null, entry + ENTRY_CALLS) + 1);
-                UNSAFE.putInt(null, cell + CELL_ROW, UNSAFE.getInt(null, entry + ENTRY_ROW));
-                return row;
-            }
+        int row = row();
+        long entry = TABLE + row + ((long) column << ENTRY_SHIFT);
+        if (UNSAFE.getInt(null, entry) == column) {
+            UNSAFE.putLong(null, entry + ENTRY_CALLS, UNSAFE.getLong(null, entry + ENTRY_CALLS) + 1);
+            setRow(UNSAFE.getInt(null, entry + ENTRY_ROW));
+            return row;
         }
-        return enterUncached(method) & Integer.MAX_VALUE;
+        // The mask shows the JIT that no token is negative, so that it drops the test in exit.
+        return enterSlowly(method, false) & ROW_MASK;
     }
 
-    /**
-     * Makes the caller the thread's current context again. Finding the cell afresh measures a tenth faster on real
-     * programs than carrying it in the token, where the store's address would wait for the row.
-     */
+    @ForceInline
+    @Hidden
+    public static int enterTimed(int method) {
+        return enterSlowly(method, true);
+    }
+
+    /** Makes the caller the thread's current context again. */
     @ForceInline
     @Hidden
     public static void exit(int token) {
-        long thread = UNSAFE.getLong(Thread.currentThread(), THREAD_ID);
-        long cell = CELLS + ((thread & CELL_MASK) << CELL_SHIFT);
         if (token < 0) {
-            exitSlowly(thread, token);
-        } else if (UNSAFE.getLong(null, cell + CELL_THREAD) == thread) {
-            UNSAFE.putInt(null, cell + CELL_ROW, token);
+            exitTimed(token);
         } else {
-            // A call site of its own: few programs get here, so the JIT leaves it out.
-            exitSlowly(thread, token);
+            setRow(token);
         }
     }
 
@@ -122,8 +130,7 @@ public final class Probes {
     @ForceInline
     @Hidden
     public static void pin(long result) {
-        long thread = UNSAFE.getLong(Thread.currentThread(), THREAD_ID);
-        UNSAFE.putLong(null, CELLS + ((thread & CELL_MASK) << CELL_SHIFT) + CELL_PINNED, result);
+        UNSAFE.putLongOpaque(null, cell() + CELL_PINNED, result);
     }
 
     @ForceInline
@@ -132,25 +139,32 @@ public final class Probes {
         pin(Double.doubleToRawLongBits(result));
     }
 
+    /** Where the JDK keeps the seed whose field holds the row. Threads may share one, since it is only a source of noise. */
+    @ForceInline
+    @Hidden
+    public static long seedAddress() {
+        return cell() + CELL_SEED;
+    }
+
     /** Makes the method that got {@code token} the current context again, after it caught an exception. */
     @DontInline
     @Hidden
     public static void resume(int token, int method) {
-        resumeSlowly(UNSAFE.getLong(Thread.currentThread(), THREAD_ID), token, method);
+        setRow(resume(threadId(), row(), token, method));
     }
 
     @DontInline
     @Hidden
-    public static int enterTimed(int method) {
-        Thread thread = Thread.currentThread();
-        return enterSlowly(thread, UNSAFE.getLong(thread, THREAD_ID), method, true);
+    private static int enterSlowly(int method, boolean timed) {
+        long tokenAndRow = enter(Thread.currentThread(), threadId(), row(), method, timed);
+        setRow((int) tokenAndRow);
+        return (int) (tokenAndRow >> 32);
     }
 
     @DontInline
     @Hidden
-    private static int enterUncached(int method) {
-        Thread thread = Thread.currentThread();
-        return enterSlowly(thread, UNSAFE.getLong(thread, THREAD_ID), method, false);
+    private static void exitTimed(int token) {
+        setRow(exit(threadId(), row(), token));
     }
 
     /** Called by the agent, from one thread at a time, when a method proves hot. */
@@ -162,14 +176,15 @@ public final class Probes {
         COLUMNS[method >> PAGE_SHIFT][method & (PAGE_SIZE - 1)] = (char) column;
     }
 
+    /** With the next two, the slow paths. Each takes the thread's row, and returns its new one. */
     @Hidden
-    private static native int enterSlowly(Thread thread, long threadId, int method, boolean timed);
+    private static native long enter(Thread thread, long threadId, int row, int method, boolean timed);
 
     @Hidden
-    private static native void exitSlowly(long threadId, int token);
+    private static native int exit(long threadId, int row, int token);
 
     @Hidden
-    private static native void resumeSlowly(long threadId, int token, int method);
+    private static native int resume(long threadId, int row, int token, int method);
 
     /** With the next two, the probes of rules. */
     @Hidden
@@ -186,5 +201,10 @@ public final class Probes {
         ruleEnd(ruleBegin(-1), -1);
     }
 
+    /** Binds the other native methods, and returns the address of the cells. */
     private static native long link();
+
+    private static native long tableAddress();
+
+    private static native int rowMask();
 }

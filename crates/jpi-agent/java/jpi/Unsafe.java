@@ -23,4 +23,7 @@ final class Unsafe {
     native void putInt(Object base, long offset, int value);
 
     native void putLong(Object base, long offset, long value);
+
+    /** Becomes {@code putOrderedLong} in JDK 8. */
+    native void putLongOpaque(Object base, long offset, long value);
 }

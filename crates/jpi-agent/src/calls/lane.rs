@@ -15,7 +15,6 @@ use super::stack::{Frame, Stack};
 use super::tree::{FOLD, NodeId, ROOT, Step, Tree};
 use crate::kernel::clock;
 use crate::kernel::symbols::{self, MethodId};
-use crate::kernel::thread_cells::ThreadCell;
 use crate::kernel::threads::Thread;
 
 /// Rare edges take up no room, and those of one loop enter the cache together, in the order that they run in.
@@ -36,12 +35,11 @@ pub struct Lane {
     pub held: FxHashMap<NodeId, Held>,
     /// The time of each method's outermost timed calls.
     pub method_totals: FxHashMap<MethodId, i64>,
-    misses: u8,
 }
 
 pub enum Entered {
     /// `column` is for the probes, if the method has just proved hot.
-    Done { token: i32, column: Option<u16> },
+    Done { token: i32, row: u32, column: Option<u16> },
     /// Nothing was done: the current context is this constructor's, which may have thrown unseen.
     ConfirmCaller(MethodId),
 }
@@ -51,12 +49,20 @@ impl Lane {
         cell.stack.load(Relaxed) as usize
     }
 
-    pub fn context(&self, cell: &Cell) -> NodeId {
-        self.cache.context(cell.row.load(Relaxed))
+    /// `None` for a number that is no row of this lane's.
+    #[inline]
+    pub fn context(&self, row: u32) -> Option<NodeId> {
+        self.cache.context(row).filter(|&context| (context as usize) < self.tree.nodes.len())
     }
 
-    pub fn set_context(&self, cell: &Cell, context: NodeId) {
-        cell.row.store(self.cache.row(context), Relaxed);
+    /// The context of a thread whose field holds `row`. Until a session's first call, the field may hold a seed.
+    #[inline]
+    pub fn context_of_row(&mut self, cell: &Cell, row: u32) -> NodeId {
+        let may_be_seed = std::mem::take(&mut self.stacks[Self::stack(cell)].may_hold_seed);
+        self.context(row).unwrap_or_else(|| {
+            self.recording.iter().for_each(|recording| _ = recording.lost_a_row.fetch_or(!may_be_seed, Relaxed));
+            self.stacks[Self::stack(cell)].frames.last().map_or(ROOT, |top| top.step.context)
+        })
     }
 
     fn is_adaptive(&self) -> bool {
@@ -70,8 +76,14 @@ impl Lane {
     }
 
     #[inline]
-    pub fn enter(&mut self, cell: &Cell, method: MethodId, timed: bool, is_caller_confirmed: bool) -> Entered {
-        let caller = self.context(cell);
+    pub fn enter(
+        &mut self,
+        cell: &Cell,
+        caller: NodeId,
+        method: MethodId,
+        timed: bool,
+        is_caller_confirmed: bool,
+    ) -> Entered {
         if timed {
             self.stacks[Self::stack(cell)].advance(&mut self.tree, clock::now_ns());
         }
@@ -84,18 +96,13 @@ impl Lane {
                     return Entered::ConfirmCaller(calling);
                 }
                 let step = self.tree.new_step(caller, method, budget);
-                self.connect(cell);
                 if timed {
                     self.stacks[Self::stack(cell)].skip_to(clock::now_ns());
                 }
                 step
             }
         };
-        if timed {
-            self.enter_timed(cell, caller, method, step)
-        } else {
-            self.enter_untimed(cell, caller, method, step)
-        }
+        if timed { self.enter_timed(cell, caller, method, step) } else { self.enter_untimed(caller, method, step) }
     }
 
     #[inline]
@@ -104,7 +111,6 @@ impl Lane {
         // A constructor that always throws unseen has no exits to be judged by, and its frames would pile up.
         let column = if symbol.identity.may_exit_unseen && self.is_adaptive() { symbol.heat.record(0) } else { None };
         self.tree.timing_mut(step.counted).calls += 1;
-        self.set_context(cell, step.context);
 
         let stack = &mut self.stacks[Self::stack(cell)];
         let anchor = match [step.context, caller].into_iter().find(|&node| !self.tree.node(node).is_folded) {
@@ -136,23 +142,23 @@ impl Lane {
         if self.flow.is_full() {
             self.send_flow();
         }
-        Entered::Done { token: !depth.cast_signed(), column }
+        Entered::Done { token: !depth.cast_signed(), row: self.cache.row(step.context), column }
     }
 
-    fn enter_untimed(&mut self, cell: &Cell, caller: NodeId, method: MethodId, step: Step) -> Entered {
+    fn enter_untimed(&mut self, caller: NodeId, method: MethodId, step: Step) -> Entered {
         self.tree.node_mut(step.counted).untimed_calls += 1;
         let symbol = symbols::method(method);
         let is_trivial = symbol.identity.is_trivial;
         // A trivial method comes here while cold too, and again if the probes missed the news of its column.
         let news = if is_trivial { symbol.heat.record(0) } else { None };
         if let Some(column) = symbol.heat.column().filter(|_| !self.is_shared) {
-            self.note_miss(cell, caller, column, step);
+            self.note_miss(caller, column, step);
         }
-        self.set_context(cell, if is_trivial { caller } else { step.context });
-        Entered::Done { token: self.cache.row(caller).cast_signed(), column: news }
+        let row = self.cache.row(if is_trivial { caller } else { step.context });
+        Entered::Done { token: self.cache.row(caller).cast_signed(), row, column: news }
     }
 
-    fn note_miss(&mut self, cell: &Cell, caller: NodeId, column: u16, step: Step) {
+    fn note_miss(&mut self, caller: NodeId, column: u16, step: Step) {
         let misses = &mut self.tree.node_mut(step.counted).misses;
         *misses = (*misses + 1) % MISSES_BEFORE_CACHING;
         if *misses == 0 {
@@ -160,32 +166,18 @@ impl Lane {
             let column_in = (caller != ROOT).then(|| symbols::method(node.method).heat.column()).flatten();
             self.cache.insert(&Edge { caller, column, step, way_in: (node.parent, column_in) });
         }
-        // The JIT makes a trap of a branch that it has never seen taken: more code in every probe, and all of it
-        // compiled again when a second thread starts. So now and then the next probe finds the cell disconnected.
-        self.misses = self.misses.wrapping_add(1);
-        if self.misses == 0 { cell.disconnect() } else { self.connect(cell) }
     }
 
-    /// Must follow whatever adds a node or an entry, since the table may move.
-    fn connect(&mut self, cell: &Cell) {
-        match self.cache.address_for(self.tree.nodes.len()) {
-            Some(table) => cell.connect(table),
-            None => cell.disconnect(),
-        }
-    }
-
-    /// Ends the timed call at `depth`. Returns its method and column if it has just proved hot.
+    /// Ends the timed call at `depth`. Returns its caller's row, and its method and column if it has just proved hot.
     #[inline]
-    pub fn exit(&mut self, cell: &Cell, depth: u32) -> Option<(MethodId, u16)> {
+    pub fn exit(&mut self, cell: &Cell, depth: u32) -> Option<(u32, Option<(MethodId, u16)>)> {
         let (index, depth) = (Self::stack(cell), depth as usize);
         self.stacks[index].frames.get(depth)?;
         self.abandon_frames(index, depth + 1);
         let (frame, duration_ns) = self.close_top(index)?;
-        self.set_context(cell, frame.caller);
-        if frame.is_partial || !self.is_adaptive() {
-            return None;
-        }
-        symbols::method(frame.method).heat.record(duration_ns).map(|column| (frame.method, column))
+        let is_judged = !frame.is_partial && self.is_adaptive();
+        let column = if is_judged { symbols::method(frame.method).heat.record(duration_ns) } else { None };
+        Some((self.cache.row(frame.caller), column.map(|column| (frame.method, column))))
     }
 
     /// Brings the stack's time up to now, and closes the frames from `depth` up, whose exits were not seen.
@@ -220,41 +212,36 @@ impl Lane {
         Some((frame, duration_ns))
     }
 
-    pub fn resume_timed(&mut self, cell: &Cell, depth: u32) {
+    /// Returns the context of the timed call at `depth`.
+    pub fn resume_timed(&mut self, cell: &Cell, depth: u32) -> Option<NodeId> {
         let (stack, depth) = (Self::stack(cell), depth as usize);
-        if let Some(context) = self.stacks[stack].frames.get(depth).map(|frame| frame.step.context) {
-            self.abandon_frames(stack, depth + 1);
-            self.set_context(cell, context);
-        }
+        let context = self.stacks[stack].frames.get(depth)?.step.context;
+        self.abandon_frames(stack, depth + 1);
+        Some(context)
     }
 
-    pub fn resume_hot(&mut self, cell: &Cell, caller_row: u32, method: MethodId) {
-        let caller = self.cache.context(caller_row);
+    /// Returns the context of a call of `method` from `caller_row`.
+    pub fn resume_hot(&mut self, cell: &Cell, caller_row: u32, method: MethodId) -> Option<NodeId> {
+        let caller = self.context(caller_row)?;
         let own = self.tree.child(caller, method).filter(|_| !self.tree.node(caller).is_folded);
-        let Some(context) = own.or_else(|| self.tree.child(FOLD, method)) else { return };
+        let context = own.or_else(|| self.tree.child(FOLD, method))?;
         // Timed frames below this call are constructors that threw unseen.
         let frames = &self.stacks[Self::stack(cell)].frames;
         let inner = frames.iter().rev().take_while(|frame| own.is_some() && frame.caller >= context).count();
         if inner > 0 && frames[frames.len() - inner].caller == context {
             self.abandon_frames(Self::stack(cell), frames.len() - inner);
         }
-        self.set_context(cell, context);
+        Some(context)
     }
 
-    /// Leaves the current context, a constructor that has thrown. False if its caller is not known.
-    pub fn abandon_constructor(&mut self, cell: &Cell) -> bool {
-        let context = self.context(cell);
+    /// Leaves the context of a constructor that has thrown. Returns its caller's, if that is known.
+    pub fn abandon_constructor(&mut self, cell: &Cell, context: NodeId) -> Option<NodeId> {
         let frames = &self.stacks[Self::stack(cell)].frames;
-        let caller = match frames.last().filter(|top| top.step.context == context).map(|top| top.caller) {
-            Some(caller) => {
-                self.abandon_frames(Self::stack(cell), frames.len() - 1);
-                caller
-            }
-            None if self.tree.node(context).is_folded => return false,
-            None => self.tree.node(context).parent,
+        let Some(caller) = frames.last().filter(|top| top.step.context == context).map(|top| top.caller) else {
+            return Some(self.tree.node(context)).filter(|node| !node.is_folded).map(|node| node.parent);
         };
-        self.set_context(cell, caller);
-        true
+        self.abandon_frames(Self::stack(cell), frames.len() - 1);
+        Some(caller)
     }
 
     pub fn send_flow(&mut self) {

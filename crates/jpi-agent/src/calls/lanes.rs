@@ -14,7 +14,7 @@ use super::snapshot::{self, Occasion};
 use super::stack::Stack;
 use super::tree::ROOT;
 use super::{CELLS, Cell};
-use crate::jvm::{Jni, Object};
+use crate::jvm::{Jni, Object, ThreadField};
 use crate::kernel::clock;
 use crate::kernel::threads::Thread;
 
@@ -53,9 +53,18 @@ pub fn lock(cell: &Cell) -> MutexGuard<'static, Lane> {
     LANES[cell.lane.load(Relaxed) as usize].0.lock()
 }
 
+/// The field that holds the row of a cell's thread. Using it may wait for the JVM, so no lane is locked then.
+pub fn field(cell: &Cell) -> Arc<ThreadField> {
+    lock(cell).stacks[cell.stack.load(Relaxed) as usize].field.clone()
+}
+
+pub fn all() -> impl Iterator<Item = &'static Mutex<Lane>> {
+    LANES.iter().map(|(_, slot)| &slot.0)
+}
+
 /// Locks each lane in turn.
 pub fn each() -> impl Iterator<Item = MutexGuard<'static, Lane>> {
-    LANES.iter().map(|(_, slot)| slot.0.lock()).filter(|lane| lane.thread.is_some())
+    all().map(Mutex::lock).filter(|lane| lane.thread.is_some())
 }
 
 /// Sets what lanes do from now on. `change` sees each lane that is in use first.
@@ -99,16 +108,15 @@ impl Pool {
 /// Sets up the calling thread, and returns its cell.
 #[cold]
 pub fn admit(jni: Jni<'_>, thread: Object<'_>, thread_id: i64) -> Option<&'static Cell> {
-    let thread = Thread::current(jni, thread, thread_id)?;
+    let (thread, field) = (Thread::current(jni, thread, thread_id)?, ThreadField::of(jni, thread)?);
     let Some(cell) = CELLS.claim(thread_id) else {
         POOL.lock().recording.iter().for_each(|recording| recording.had_too_many_threads.store(true, Relaxed));
         return None;
     };
     cell.lane.store(POOL.lock().lane_for(&thread) as u32, Relaxed);
     let mut lane = lock(cell);
-    let mut stack = Stack::new(thread, cell);
+    let mut stack = Stack::new(thread, field);
     stack.restart(clock::now_ns(), lane.recording.as_ref().is_some_and(|recording| recording.options.cpu_time));
-    lane.set_context(cell, ROOT);
     cell.stack.store(lane.stacks.insert(stack) as u32, Relaxed);
     Some(cell)
 }
@@ -117,10 +125,12 @@ pub fn admit(jni: Jni<'_>, thread: Object<'_>, thread_id: i64) -> Option<&'stati
 pub fn on_thread_end(thread: &Thread) {
     let Some(cell) = CELLS.find(thread.java_id) else { return };
     let (lane_index, stack) = (cell.lane.load(Relaxed) as usize, cell.stack.load(Relaxed) as usize);
+    // The JDK's code runs on, and its probes must not count in rows that another thread gets.
+    field(cell).set(ROOT);
     let _no_checkpoint = (!thread.is_virtual).then(|| SNAPSHOTS.read());
     let mut lane = lock(cell);
     lane.abandon_frames(stack, 0);
-    lane.stacks.remove(stack);
+    let _freed_once_unlocked = lane.stacks.remove(stack);
     lane.send_flow();
     CELLS.release(cell);
     let is_shared = lane.is_shared;

@@ -11,21 +11,23 @@ mod lane;
 mod lanes;
 mod probe_cost;
 mod profiler;
+mod row_field;
 mod self_time;
 mod snapshot;
 mod stack;
+mod table;
 mod ticker;
 mod tree;
 mod unseen_exit;
 
-use std::sync::atomic::Ordering::Relaxed;
-
-pub use cells::{CELLS, Cell, Suspension};
-pub use edge_cache::Entry;
+pub use cells::Cell;
 pub use heat::Heat;
 pub use lanes::on_thread_end;
 pub use profiler::CallProfiler;
+pub use row_field::Suspension;
+pub use table::{Entry, table};
 
+use self::cells::CELLS;
 use self::lane::Entered;
 use crate::jvm::{Jni, Object};
 use crate::kernel::symbols::MethodId;
@@ -34,45 +36,65 @@ use crate::kernel::{muting, probes};
 /// The token of a call that is not recorded: a timed frame deeper than any stack.
 const IGNORED: i32 = i32::MIN;
 
-pub fn enter(jni: Jni<'_>, thread: Object<'_>, thread_id: i64, method: MethodId, timed: bool) -> i32 {
-    let is_muted = muting::is_muted();
-    let known = CELLS.find(thread_id);
-    let cell = if is_muted { None } else { known.or_else(|| lanes::admit(jni, thread, thread_id)) };
-    let Some(cell) = cell else { return ignored(thread_id, timed) };
-    let mut is_caller_confirmed = false;
+/// Maps the memory that probes use, the first time, and returns the address of the cells.
+pub fn reserve() -> std::io::Result<i64> {
+    // First, since it gains most from a low address.
+    table::reserve()?;
+    CELLS.reserve()
+}
+
+/// Returns the call's token and the thread's new row, or `None` if the call is not recorded.
+pub fn enter(
+    jni: Jni<'_>,
+    thread: Object<'_>,
+    thread_id: i64,
+    row: u32,
+    method: MethodId,
+    timed: bool,
+) -> Option<(i32, u32)> {
+    if muting::is_muted() {
+        return None;
+    }
+    let cell = CELLS.find(thread_id).or_else(|| lanes::admit(jni, thread, thread_id))?;
+    let mut lane = lanes::lock(cell);
+    let (mut caller, mut is_caller_confirmed) = (lane.context_of_row(cell, row), false);
     loop {
-        let entered = lanes::lock(cell).enter(cell, method, timed, is_caller_confirmed);
+        let entered = lane.enter(cell, caller, method, timed, is_caller_confirmed);
+        drop(lane);
         match entered {
-            Entered::Done { token, column } => {
+            Entered::Done { token, row, column } => {
                 column.inspect(|&column| probes::set_column(jni, method, column));
-                return token;
+                return Some((token, row));
             }
             Entered::ConfirmCaller(constructor) => {
-                is_caller_confirmed = unseen_exit::confirm_or_leave(jni, cell, constructor, method);
+                let outer = unseen_exit::true_caller(jni, cell, (caller, constructor), method);
+                (caller, is_caller_confirmed) = (outer.unwrap_or(caller), outer.is_none());
             }
         }
+        lane = lanes::lock(cell);
     }
 }
 
 /// A token whose exit changes nothing.
-pub fn ignored(thread_id: i64, timed: bool) -> i32 {
-    let row = CELLS.find(thread_id).map_or(edge_cache::ROOT_ROW, |cell| cell.row.load(Relaxed));
+pub fn ignored(row: u32, timed: bool) -> i32 {
     if timed { IGNORED } else { row.cast_signed() }
 }
 
-pub fn exit(jni: Jni<'_>, thread_id: i64, token: i32) {
-    let Some(cell) = CELLS.find(thread_id) else { return };
-    if token >= 0 {
-        return cell.row.store(token.cast_unsigned(), Relaxed);
-    }
-    let turned_hot = lanes::lock(cell).exit(cell, !token as u32);
+/// Ends a timed call, and returns its caller's row.
+pub fn exit(jni: Jni<'_>, thread_id: i64, token: i32) -> Option<u32> {
+    let cell = CELLS.find(thread_id)?;
+    let (row, turned_hot) = lanes::lock(cell).exit(cell, !token as u32)?;
     if let Some((method, column)) = turned_hot {
         probes::set_column(jni, method, column);
     }
+    Some(row)
 }
 
-pub fn resume(thread_id: i64, token: i32, method: MethodId) {
-    let Some(cell) = CELLS.find(thread_id).filter(|_| !muting::is_muted()) else { return };
+/// Returns the row of the call that got `token`.
+pub fn resume(thread_id: i64, token: i32, method: MethodId) -> Option<u32> {
+    let cell = CELLS.find(thread_id).filter(|_| !muting::is_muted())?;
     let mut lane = lanes::lock(cell);
-    if token < 0 { lane.resume_timed(cell, !token as u32) } else { lane.resume_hot(cell, token as u32, method) }
+    let context =
+        if token < 0 { lane.resume_timed(cell, !token as u32) } else { lane.resume_hot(cell, token as u32, method) };
+    Some(lane.cache.row(context?))
 }

@@ -14,8 +14,8 @@ use tptp_protocol::trace::{MethodTotal, Note};
 
 use super::lane::Lane;
 use super::snapshot::{self, Occasion};
-use super::{lanes, ticker};
-use crate::jvm::{Direct, Jni};
+use super::{lanes, row_field, ticker};
+use crate::jvm::{self, Direct, Jni};
 use crate::kernel::symbols::{self, MethodId};
 use crate::kernel::{Checkpoint, Output, Probing, TraceWriter, clock, probes, thread_cells};
 
@@ -28,6 +28,7 @@ pub struct Recording {
     pub has_folded: AtomicBool,
     pub has_hinted: AtomicBool,
     pub had_too_many_threads: AtomicBool,
+    pub lost_a_row: AtomicBool,
 }
 
 impl Recording {
@@ -52,7 +53,7 @@ pub struct CallProfiler {
 }
 
 impl CallProfiler {
-    pub fn new(options: CallOptions, output: Output) -> std::io::Result<CallProfiler> {
+    pub fn new(jni: Jni<'_>, options: CallOptions, output: Output) -> jvm::Result<CallProfiler> {
         let recording = Arc::new(Recording {
             options,
             output,
@@ -61,9 +62,10 @@ impl CallProfiler {
             has_folded: AtomicBool::default(),
             has_hinted: AtomicBool::default(),
             had_too_many_threads: AtomicBool::default(),
+            lost_a_row: AtomicBool::default(),
         });
         if recording.is_adaptive() {
-            ticker::spawn(Arc::downgrade(&recording))?;
+            ticker::spawn(jni, Arc::downgrade(&recording))?;
             recording.output.send(|trace| trace.leaves_trivial_untimed = true);
         }
         Ok(CallProfiler { recording, born: Instant::now(), next_checkpoint: Mutex::new(Instant::now()) })
@@ -115,6 +117,14 @@ impl Probing for CallProfiler {
         };
         add_probes(class, patch, probes::CLASS, method.cast_signed(), kind)
     }
+
+    fn hooks_class(&self, name: &str, _: bool, bytes: Option<&[u8]>) -> bool {
+        row_field::may_use_seed(name, bytes)
+    }
+
+    fn hook(&self, class: &mut ClassFile<'_>, patch: &mut Patch<'_>) -> jpi_instrument::Result<()> {
+        row_field::move_seed(class, patch)
+    }
 }
 
 impl Profiler<Direct> for CallProfiler {
@@ -163,6 +173,9 @@ impl Profiler<Direct> for CallProfiler {
         self.recording.output.send(TraceWriter::end_checkpoint);
         if self.recording.has_folded.load(Relaxed) {
             self.send_method_totals();
+        }
+        if self.recording.lost_a_row.load(Relaxed) {
+            self.recording.output.send(|trace| trace.event(Note { text: row_field::OVERWRITTEN.to_owned() }));
         }
         if self.recording.had_too_many_threads.load(Relaxed) {
             let text =

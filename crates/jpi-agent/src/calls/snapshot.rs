@@ -145,7 +145,7 @@ fn add_method_totals(lane: &mut Lane, recording: &Recording, occasion: Occasion)
 fn running_contexts(lane: &Lane) -> FxHashSet<NodeId> {
     let mut running = FxHashSet::default();
     for (_, stack) in &lane.stacks {
-        for mut context in [lane.context(stack.cell), stack.frames.last().map_or(ROOT, |top| top.anchor)] {
+        for mut context in [stack.last_seen, stack.frames.last().map_or(ROOT, |top| top.anchor)] {
             while context != ROOT && running.insert(context) {
                 context = lane.tree.node(context).parent;
             }

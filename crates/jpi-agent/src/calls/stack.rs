@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::Cell;
 use super::probe_cost::{WITH_CPU_CLOCK, WITH_ONE_CLOCK};
 use super::tree::{NodeId, ROOT, Step, Tree};
+use crate::jvm::ThreadField;
 use crate::kernel::symbols::MethodId;
 use crate::kernel::threads::Thread;
 use crate::os::CpuClock;
@@ -38,7 +38,11 @@ pub struct CpuTime {
 
 pub struct Stack {
     pub thread: Arc<Thread>,
-    pub cell: &'static Cell,
+    /// Holds the thread's row.
+    pub field: Arc<ThreadField>,
+    pub may_hold_seed: bool,
+    /// Where the ticker last found the thread.
+    pub last_seen: NodeId,
     pub frames: Vec<Frame>,
     /// How many frames each method has.
     pub open: FxHashMap<MethodId, u32>,
@@ -55,11 +59,13 @@ pub struct Stack {
 
 impl Stack {
     /// The calling thread's.
-    pub fn new(thread: Arc<Thread>, cell: &'static Cell) -> Stack {
+    pub fn new(thread: Arc<Thread>, field: ThreadField) -> Stack {
         Stack {
             cpu_clock: CpuClock::of_current_thread().filter(|_| !thread.is_virtual),
             thread,
-            cell,
+            field: Arc::new(field),
+            may_hold_seed: true,
+            last_seen: ROOT,
             frames: Vec::new(),
             open: FxHashMap::default(),
             elapsed_ns: 0,
@@ -72,7 +78,7 @@ impl Stack {
 
     /// Measures from now on, as if the open frames had just been entered.
     pub fn restart(&mut self, now_ns: i64, with_cpu_time: bool) {
-        self.last_event_ns = now_ns;
+        (self.last_event_ns, self.may_hold_seed, self.last_seen) = (now_ns, true, ROOT);
         self.cpu = self
             .cpu_clock
             .filter(|_| with_cpu_time)
@@ -108,6 +114,7 @@ impl Stack {
     /// Gives a tick of `wall_ns` to `context`, where the thread is. A young thread gets a whole one too: few are found.
     pub fn tick(&mut self, tree: &mut Tree, context: NodeId, wall_ns: i64) {
         let cpu_ns = self.cpu.as_mut().map_or(0, |cpu| since(cpu.clock, &mut cpu.at_last_tick));
+        self.last_seen = context;
         let top = self.frames.last();
         if context == top.map_or(ROOT, |top| top.step.context) || context == ROOT {
             return;

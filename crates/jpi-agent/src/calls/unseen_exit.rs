@@ -2,7 +2,7 @@
 //! right. If code with no probes catches the exception, the next call seems to come from the constructor; so when a
 //! constructor seems to make a call that it never made before, the real stack is consulted.
 
-use super::tree::{FOLD, ROOT};
+use super::tree::{FOLD, NodeId, ROOT};
 use super::{Cell, lanes};
 use crate::jvm::{Jni, RawFrame};
 use crate::kernel::probes;
@@ -11,42 +11,45 @@ use crate::kernel::symbols::{self, MethodId};
 /// Nearly always the constructor is the direct caller, so a short look comes first.
 const DEPTHS: [usize; 2] = [6, 1024];
 
-/// True if `constructor`, the current context, is the caller of `entered`. If not, the context is left.
-pub fn confirm_or_leave(jni: Jni<'_>, cell: &Cell, constructor: MethodId, entered: MethodId) -> bool {
+/// If `constructor`, whose context is the current one, is not the caller of `entered`: leaves it, and returns the next.
+pub fn true_caller(
+    jni: Jni<'_>,
+    cell: &Cell,
+    (context, constructor): (NodeId, MethodId),
+    entered: MethodId,
+) -> Option<NodeId> {
     // The JDK's code may be mounting a virtual thread, when asking for the stack would deadlock.
     if ["java.", "jdk."].iter().any(|package| class_name(entered).starts_with(package)) {
-        return true;
+        return None;
     }
     for most in DEPTHS {
         let stack = jni.own_frames(most);
         if stack.is_empty() {
-            return true;
+            return None;
         }
         let is_probe = |frame: &&RawFrame| jni.method_info(frame.method).is_ok_and(|it| it.class == probes::CLASS_NAME);
         let callers = &stack[stack.len().min(stack.iter().take_while(is_probe).count() + 1)..];
         if callers.iter().any(|&frame| find(jni, frame, &[constructor]).is_some()) {
-            return true;
+            return None;
         }
         if stack.len() < most {
-            leave(jni, cell, callers);
-            return false;
+            return Some(leave(jni, cell, context, callers));
         }
     }
-    true
+    None
 }
 
-fn leave(jni: Jni<'_>, cell: &Cell, callers: &[RawFrame]) {
+fn leave(jni: Jni<'_>, cell: &Cell, context: NodeId, callers: &[RawFrame]) -> NodeId {
     let mut lane = lanes::lock(cell);
-    if lane.abandon_constructor(cell) {
-        return;
+    if let Some(caller) = lane.abandon_constructor(cell, context) {
+        return caller;
     }
     // A folded context has no parent to go back to, but its caller's method has a folded context too.
     let folded: Vec<MethodId> =
         lane.tree.nodes.iter().filter(|node| node.parent == FOLD).map(|node| node.method).collect();
     drop(lane);
     let caller = callers.iter().find_map(|&frame| find(jni, frame, &folded));
-    let lane = lanes::lock(cell);
-    lane.set_context(cell, caller.and_then(|caller| lane.tree.child(FOLD, caller)).unwrap_or(ROOT));
+    caller.and_then(|caller| lanes::lock(cell).tree.child(FOLD, caller)).unwrap_or(ROOT)
 }
 
 fn class_name(method: MethodId) -> &'static str {

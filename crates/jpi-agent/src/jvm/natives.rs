@@ -25,42 +25,54 @@ pub(super) unsafe fn bind<const N: usize>(
 
 fn register(jni: Jni<'_>, probes: Class<'_>) -> Result<()> {
     let natives = [
-        (jni_str!("enterSlowly"), jni_str!("(Ljava/lang/Thread;JIZ)I"), enter_slowly as *mut c_void),
-        (jni_str!("exitSlowly"), jni_str!("(JI)V"), exit_slowly as *mut c_void),
-        (jni_str!("resumeSlowly"), jni_str!("(JII)V"), resume_slowly as *mut c_void),
+        (jni_str!("enter"), jni_str!("(Ljava/lang/Thread;JIIZ)J"), enter as *mut c_void),
+        (jni_str!("exit"), jni_str!("(JII)I"), exit as *mut c_void),
+        (jni_str!("resume"), jni_str!("(JIII)I"), resume as *mut c_void),
+        (jni_str!("tableAddress"), jni_str!("()J"), table_address as *mut c_void),
+        (jni_str!("rowMask"), jni_str!("()I"), row_mask as *mut c_void),
     ];
     // SAFETY: each function below takes an environment, a class and then what its descriptor says.
     unsafe { bind(jni, probes, natives) }
 }
 
-/// Binds the other native methods, and returns the address of the cells, or 0. The JVM finds this one by its name:
-/// binding a boot class's methods from outside the class would print a warning on the program's stdout.
+/// After a failure the next native method is not bound, so the class is not initialized. The JVM finds this one by its
+/// name: binding a boot class's methods from outside the class would print a warning on the program's stdout.
 #[unsafe(no_mangle)]
 unsafe extern "system" fn Java_java_lang_JpiProbes_link(env: *mut JNIEnv, probes: jobject) -> jlong {
     // SAFETY: a static native method gets this thread's environment, and its class.
     let (jni, Some(probes)) = (unsafe { (Jni::new(env), Object::new(probes)) }) else { return 0 };
-    contain(0, || register(jni, Class(probes)).ok().and_then(|()| calls::CELLS.reserve().ok()).unwrap_or(0))
+    contain(None, || calls::reserve().ok().filter(|_| register(jni, Class(probes)).is_ok())).unwrap_or(0)
 }
 
-unsafe extern "system" fn enter_slowly(
+extern "system" fn table_address(_: *mut JNIEnv, _: jobject) -> jlong {
+    contain(0, || calls::table().address())
+}
+
+extern "system" fn row_mask(_: *mut JNIEnv, _: jobject) -> jint {
+    contain(0, || calls::table().row_mask().cast_signed())
+}
+
+unsafe extern "system" fn enter(
     env: *mut JNIEnv,
     _: jobject,
     thread: jobject,
     thread_id: jlong,
-    method: jint,
+    row: u32,
+    method: u32,
     timed: jboolean,
-) -> jint {
+) -> jlong {
     // SAFETY: a native method gets this thread's environment, and references that last until it returns.
     let (jni, thread) = unsafe { (Jni::new(env), Object::new(thread)) };
-    let token = contain(None, || Some(calls::enter(jni, thread?, thread_id, method.cast_unsigned(), timed != 0)));
-    token.unwrap_or_else(|| calls::ignored(thread_id, timed != 0))
+    let entered = contain(None, || calls::enter(jni, thread?, thread_id, row, method, timed != 0));
+    let (token, row) = entered.unwrap_or((calls::ignored(row, timed != 0), row));
+    i64::from(token) << 32 | i64::from(row)
 }
 
-unsafe extern "system" fn exit_slowly(env: *mut JNIEnv, _: jobject, thread_id: jlong, token: jint) {
+unsafe extern "system" fn exit(env: *mut JNIEnv, _: jobject, thread_id: jlong, row: u32, token: jint) -> u32 {
     // SAFETY: a native method gets this thread's environment.
-    contain((), || calls::exit(unsafe { Jni::new(env) }, thread_id, token));
+    contain(None, || calls::exit(unsafe { Jni::new(env) }, thread_id, token)).unwrap_or(row)
 }
 
-extern "system" fn resume_slowly(_: *mut JNIEnv, _: jobject, thread_id: jlong, token: jint, method: jint) {
-    contain((), || calls::resume(thread_id, token, method.cast_unsigned()));
+extern "system" fn resume(_: *mut JNIEnv, _: jobject, thread_id: jlong, row: u32, token: jint, method: u32) -> u32 {
+    contain(None, || calls::resume(thread_id, token, method)).unwrap_or(row)
 }

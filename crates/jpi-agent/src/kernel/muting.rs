@@ -19,7 +19,8 @@ pub fn mute(jni: Jni<'_>) -> Muted {
     crate::heap::suspend_probes();
     let thread_id = jni.with_frame(4, |jni| jni.thread_id(jni.current_thread()?)).flatten();
     thread_id.iter().copied().for_each(crate::plugins::suspend_probes);
-    Muted { was_muted: MUTED.replace(true), _inline_probes: thread_id.ok().and_then(Suspension::of_thread) }
+    let _inline_probes = thread_id.ok().and_then(Suspension::of_thread);
+    Muted { was_muted: MUTED.replace(true), _inline_probes }
 }
 
 /// For a thread of the agent's own, before it attaches to the JVM.

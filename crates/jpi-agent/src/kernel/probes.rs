@@ -42,7 +42,8 @@ static PLUGIN_INSTALLED: OnceLock<Global> = OnceLock::new();
 pub(super) fn install(jni: Jni<'_>, settings: &Settings) -> Result<(), SessionError> {
     if INSTALLED.get().is_none() {
         jni.prepare_for_full_heap()?;
-        crate::calls::CELLS.reserve()?;
+        crate::calls::reserve()?;
+        jvm::ThreadField::look_up(jni)?;
         let class = define(jni, CLASS_NAME, include_bytes!(concat!(env!("OUT_DIR"), "/jpi/Probes.class")))?;
         INSTALLED.get_or_init(|| class);
     }
@@ -70,6 +71,9 @@ fn define(jni: Jni<'_>, name: &str, bytes: &[u8]) -> Result<Global, SessionError
     let mut class = ClassFile::parse(bytes)?;
     if release < 19 {
         class.pool.rename("currentCarrierThread", "currentThread")?;
+    }
+    if release == 8 {
+        class.pool.rename("putLongOpaque", "putOrderedLong")?;
     }
     for (stand_in, old, new) in NAMES {
         class.pool.rename(stand_in, if release == 8 { old } else { new })?;

@@ -51,7 +51,7 @@ impl Session {
     pub fn continuing(jni: Jni<'_>, settings: Settings, output: Output) -> Result<Arc<Session>, SessionError> {
         let mut profilers: Vec<Box<dyn Probing>> = Vec::new();
         if let Some(options) = &settings.calls {
-            profilers.push(Box::new(CallProfiler::new(options.clone(), output.clone())?));
+            profilers.push(Box::new(CallProfiler::new(jni, options.clone(), output.clone())?));
         }
         if let Some(options) = &settings.heap {
             profilers.push(Box::new(crate::heap::HeapProfiler::new(options.clone(), output.clone())));

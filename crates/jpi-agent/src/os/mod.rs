@@ -22,6 +22,8 @@ unsafe impl Atomics for crate::calls::Cell {}
 // SAFETY: as above.
 unsafe impl Atomics for crate::calls::Entry {}
 // SAFETY: as above.
+unsafe impl Atomics for std::sync::atomic::AtomicU32 {}
+// SAFETY: as above.
 unsafe impl Atomics for crate::heap::Cell {}
 // SAFETY: as above.
 unsafe impl Atomics for crate::plugins::Cell {}
@@ -45,10 +47,13 @@ impl<T: Atomics> SparseArray<T> {
 
     /// In the first 2 GiB if there is room. There an address fits in an x86 instruction.
     pub fn low(len: usize) -> io::Result<Self> {
+        Self::only_low(len).map_or_else(|| Self::new(len), Ok)
+    }
+
+    pub fn only_low(len: usize) -> Option<Self> {
         let end = (1 << 31) - len * size_of::<T>();
         let hints = (1..=end).rev().step_by(64 << 20);
-        let mut low = hints.filter_map(|hint| Self::preferably_at(hint, len).ok());
-        low.find(|array| array.address() <= end as i64).map_or_else(|| Self::new(len), Ok)
+        hints.filter_map(|hint| Self::preferably_at(hint, len).ok()).find(|array| array.address() <= end as i64)
     }
 
     fn preferably_at(address: usize, len: usize) -> io::Result<Self> {
