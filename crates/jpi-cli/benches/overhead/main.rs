@@ -9,6 +9,7 @@ mod extensions;
 mod harness;
 mod heap;
 mod live;
+mod soak;
 mod threads;
 
 use harness::Bench;
@@ -33,6 +34,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("attach-pause", live::attach_pause),
     ("live-query", live::query),
     ("cycles", live::cycles),
+    ("hour", soak::an_hour),
 ];
 
 fn main() {
