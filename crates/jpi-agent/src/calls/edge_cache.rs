@@ -182,3 +182,68 @@ impl Drop for EdgeCache {
         self.used().for_each(|(at, _)| self.entry(at).set(0, (0, 0)));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::table::{self, table};
+    use super::*;
+
+    /// As the probe does: counts the call and returns the callee's row, if the edge is cached.
+    fn probe(cache: &EdgeCache, caller: NodeId, column: u16) -> Option<u32> {
+        let entry = table().entry_of(cache.row(caller), column);
+        (entry.column.load(Relaxed) == u32::from(column)).then(|| {
+            entry.calls.fetch_add(1, Relaxed);
+            entry.callee_row.load(Relaxed)
+        })
+    }
+
+    #[derive(Default)]
+    struct Walker {
+        cache: EdgeCache,
+        /// By node, from 1: its parent, its column, and the calls that probes counted.
+        nodes: Vec<(NodeId, u16, i64)>,
+    }
+
+    impl Walker {
+        fn call(&mut self, caller: NodeId, column: u16) -> NodeId {
+            let known = self.nodes.iter().position(|node| (node.0, node.1) == (caller, column));
+            let index = known.unwrap_or_else(|| {
+                self.nodes.push((caller, column, 0));
+                self.nodes.len() - 1
+            });
+            let callee = index as NodeId + 1;
+            if let Some(row) = probe(&self.cache, caller, column) {
+                assert_eq!(self.cache.context(row), Some(callee));
+                self.nodes[index].2 += 1;
+            } else {
+                assert_eq!(known, None, "an edge fell out of the cache");
+                let way_in = caller
+                    .checked_sub(1)
+                    .map_or((0, None), |at| (self.nodes[at as usize].0, Some(self.nodes[at as usize].1)));
+                self.cache.insert(&Edge { caller, column, step: Step { counted: callee, context: callee }, way_in });
+            }
+            callee
+        }
+
+        fn check(&self) {
+            assert_eq!(self.cache.counts().count(), self.nodes.len());
+            self.cache.counts().for_each(|(node, calls)| assert_eq!(calls, self.nodes[node as usize - 1].2));
+        }
+    }
+
+    /// With this many, a row's columns reach across several neighbours' plots.
+    #[test]
+    fn trees_whose_plots_overlap_and_are_reused_count_apart() {
+        table::reserve().unwrap();
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut walkers: Vec<Walker> = std::iter::repeat_with(Walker::default).take(2000).collect();
+        for _ in 0..60_000 {
+            let walker = &mut walkers[random.usize(..2000)];
+            (0..3).fold(0, |caller, _| walker.call(caller, [1, 2, 15_616, 31_233, u16::MAX][random.usize(..5)]));
+            if random.u8(..100) == 0 {
+                std::mem::take(walker).check();
+            }
+        }
+        walkers.iter().for_each(Walker::check);
+    }
+}

@@ -81,6 +81,11 @@ impl Table {
         self.size() * ENTRY_BYTES - 1
     }
 
+    #[cfg(test)]
+    pub fn entry_of(&self, row: u32, column: u16) -> &Entry {
+        &self.entries[(row / ENTRY_BYTES + u32::from(column)) as usize]
+    }
+
     fn size(&self) -> u32 {
         self.entries.len() as u32 - COLUMNS
     }

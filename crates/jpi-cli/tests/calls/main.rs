@@ -1,6 +1,7 @@
 //! The call-graph profiler, on real JVMs. Most fixtures print the counts that their profile must show.
 
 mod agent_line;
+mod borrowed_field;
 mod command;
 mod counts;
 mod eclipse;
