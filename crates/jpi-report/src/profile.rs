@@ -66,19 +66,23 @@ impl Profile {
         self.plugins.apply(event);
     }
 
-    /// In the order that reports show them.
-    pub fn sections(&self) -> Vec<&dyn Section> {
-        vec![
-            &self.rules,
-            &self.calls,
-            &self.samples,
-            &self.heap,
-            &self.threads,
-            &self.plugins,
-            &self.gc,
-            &self.vm,
-            &self.run,
+    /// Each section with the name of its topic, in the order that reports show them.
+    pub fn topics(&self) -> [(&'static str, &dyn Section); 9] {
+        [
+            ("Rules", &self.rules),
+            ("Calls", &self.calls),
+            ("Samples", &self.samples),
+            ("Heap", &self.heap),
+            ("Threads", &self.threads),
+            ("Plug-ins", &self.plugins),
+            ("JVM", &self.gc),
+            ("JVM", &self.vm),
+            ("Run", &self.run),
         ]
+    }
+
+    pub fn sections(&self) -> Vec<&dyn Section> {
+        self.topics().map(|(_, section)| section).into()
     }
 
     /// When the trace began, since 1970. Reports count times from here.

@@ -66,7 +66,11 @@ impl<'a> View<'a> {
     }
 
     pub fn tables(&self) -> Vec<Table> {
-        self.gather(|section| section.tables(self)).into_iter().filter(|table| !table.rows.is_empty()).collect()
+        self.tables_by_topic().map(|(_, table)| table).collect()
+    }
+
+    pub(crate) fn tables_by_topic(&self) -> impl Iterator<Item = (&'static str, Table)> {
+        self.by_topic(|section| section.tables(self)).filter(|(_, table)| !table.rows.is_empty())
     }
 
     pub fn stacks(&self) -> Vec<Stacks> {
@@ -80,10 +84,19 @@ impl<'a> View<'a> {
     }
 
     pub fn timelines(&self) -> Vec<Timeline> {
-        self.gather(|section| section.timelines(self)).into_iter().filter(|line| !line.lanes.is_empty()).collect()
+        self.timelines_by_topic().map(|(_, line)| line).collect()
+    }
+
+    pub(crate) fn timelines_by_topic(&self) -> impl Iterator<Item = (&'static str, Timeline)> {
+        self.by_topic(|section| section.timelines(self)).filter(|(_, line)| !line.lanes.is_empty())
+    }
+
+    fn by_topic<T>(&self, part: impl Fn(&dyn Section) -> Vec<T>) -> impl Iterator<Item = (&'static str, T)> {
+        let topics = self.profile.topics().into_iter();
+        topics.flat_map(move |(topic, section)| part(section).into_iter().map(move |item| (topic, item)))
     }
 
     fn gather<T>(&self, part: impl Fn(&dyn Section) -> Vec<T>) -> Vec<T> {
-        self.profile.sections().into_iter().flat_map(part).collect()
+        self.by_topic(part).map(|(_, item)| item).collect()
     }
 }

@@ -11,6 +11,7 @@
  *   lanes: {name: string, spans: Span[]}[]}} Timeline */
 /** @typedef {{title: string, headlines: string[], warnings: string[], tables: Table[], flames: Flame[],
  *   findings: {weight: number, subject: string, text: string, table: string}[], timelines: Timeline[],
+ *   table_topics: string[], timeline_topics: string[],
  *   edges: [caller: number, callee: number, calls: number, total: Cell][]}} Page */
 
 const packed = Uint8Array.from(atob(document.getElementById("data").textContent), (char) => char.charCodeAt(0));

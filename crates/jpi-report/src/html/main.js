@@ -39,13 +39,15 @@ function summaryView() {
   ];
 }
 
-/** @type {[id: string, name: string, make: () => (HTMLElement | false | null)[]][]} */
+/** @type {[id: string, name: string, make: () => (HTMLElement | false | null)[], topic?: string][]} */
 const views = [
   ["summary", "Summary", summaryView],
   ...(page.flames.length ? [["flame", "Flame graph", flameView], ["tree", "Call tree", treeView]] : []),
-  ...page.tables.map((table) => [table.id, tabName(table.id), () => tableView(table)]),
-  ...page.timelines.map((line) => [`${line.id}-timeline`, `${line.title} over time`, () => timelineView(line)]),
+  ...page.tables.map((table, at) => [table.id, tabName(table.id), () => tableView(table), page.table_topics[at]]),
+  ...page.timelines.map((line, at) => [`${line.id}-timeline`, `${line.title} over time`, () => timelineView(line), page.timeline_topics[at]]),
 ];
+/** @param {views[0]} view @returns {string} */
+const topicOf = ([, name, , topic]) => topic ?? name;
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
 function render() {
@@ -59,8 +61,12 @@ function render() {
   document.querySelector("header").replaceChildren(el("h1", {}, page.title), el("div", {}, ...headlines), theme);
 
   const current = views.find(([id]) => id === stateOf("view")) ?? views[0];
-  const tab = ([id, name]) => el("a", { id: `tab-${id}`, href: linkTo({ view: id }), ariaCurrent: id === current[0] ? "page" : null }, name);
-  document.querySelector("nav").replaceChildren(...views.map(tab));
+  const tab = (id, view, name, isCurrent) => el("a", { id, href: linkTo({ view }), ariaCurrent: isCurrent ? "page" : null }, name);
+  const firsts = views.filter((view) => view === views.find((other) => topicOf(other) === topicOf(view)));
+  const topicTab = (view) => tab(`topic-${view[0]}`, view[0], topicOf(view), topicOf(view) === topicOf(current));
+  document.getElementById("topics").replaceChildren(...firsts.map(topicTab));
+  const siblings = views.filter((view) => current[3] && view[3] === current[3]);
+  document.getElementById("views").replaceChildren(...siblings.map(([id, name]) => tab(`tab-${id}`, id, name, id === current[0])));
   const warnings = current === views[0] ? page.warnings.map((text) => el("p", { className: "warning" }, text)) : [];
   document.querySelector("main").replaceChildren(...warnings, ...current[2]().filter((part) => part));
   if (focused) document.getElementById(focused)?.focus();

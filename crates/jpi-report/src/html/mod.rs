@@ -43,6 +43,9 @@ pub(crate) struct Page {
     pub edges: Vec<(usize, usize, i64, Cell)>,
     pub flames: Vec<Flame>,
     pub timelines: Vec<Timeline>,
+    /// The topic of each table, and of each timeline. Those with none stand alone.
+    pub table_topics: Vec<&'static str>,
+    pub timeline_topics: Vec<&'static str>,
 }
 
 /// [`Stacks`] in columns, depth first.
@@ -96,15 +99,19 @@ pub fn write(view: &View, out: &mut dyn Write) -> io::Result<()> {
     let edges = edges.filter_map(|(callee, edge)| {
         Some((rows[edge.caller? as usize], callee, edge.calls, Cell::Number(edge.total_ns, edge.mark)))
     });
+    let (table_topics, tables) = merged.tables_by_topic().unzip();
+    let (timeline_topics, timelines) = merged.timelines_by_topic().unzip();
     let page = Page {
         title: view.profile.run.title().to_owned(),
         headlines: vec![view.profile.run.headline(&merged)],
         warnings: merged.warnings(),
         findings: merged.findings(),
-        tables: merged.tables(),
+        tables,
         edges: edges.collect(),
         flames: merged.stacks_by_thread().iter().map(Flame::new).collect(),
-        timelines: merged.timelines(),
+        timelines,
+        table_topics,
+        timeline_topics,
     };
     page.write(out)
 }

@@ -50,15 +50,24 @@ fn every_view_shows_names_as_text(browser: &Browser, page: &[u8]) {
         "{findings}"
     );
     assert!(findings.contains("db.Query.run() takes 67.6% of the time itself: 48.0 ms in 8 calls."), "{findings}");
-    let tabs = browser.eval("[...document.querySelectorAll('nav a')].map((tab) => tab.id)");
-    assert_eq!(crate::items(&tabs).len(), 15, "{tabs}");
-    for tab in crate::items(&tabs).iter().map(|tab| tab.as_str().unwrap()) {
+    let tabs = |row: &str| -> Vec<String> {
+        serde_json::from_value(browser.eval(&format!("[...document.querySelectorAll('{row} a')].map((tab) => tab.id)"))).unwrap()
+    };
+    let mut shown = std::collections::BTreeSet::new();
+    let mut visit = |tab: &String| {
         browser.type_in(&format!("#{tab}"), ENTER);
-        browser.wait_for(&format!("document.querySelector('nav [aria-current]').id === '{tab}'"));
+        browser.wait_for(&format!("document.getElementById('{tab}').ariaCurrent === 'page'"));
         settle(browser);
         assert_eq!(browser.eval("document.querySelectorAll('b').length"), 0, "{tab}");
         browser.screenshot(tab);
+        shown.insert(browser.eval("location.hash").to_string());
+    };
+    for topic in tabs("#topics") {
+        visit(&topic);
+        tabs("#views").iter().for_each(&mut visit);
     }
+    assert_eq!(shown.len(), 15, "{shown:?}");
+    assert!(tabs("#topics").len() < 10);
     open(browser, page, "view=threads");
     assert_eq!(browser.eval("document.querySelector('tbody tr:last-child td:last-child').textContent"), HOSTILE);
     let background = || browser.eval("getComputedStyle(document.body).backgroundColor");
