@@ -17,6 +17,7 @@ pub mod stacks;
 pub mod symbols;
 pub mod thread_cells;
 pub mod threads;
+mod tidying;
 mod trace_writer;
 
 use std::sync::Arc;
@@ -150,6 +151,7 @@ pub fn stop(jni: Jni<'_>) {
         // A failure does no harm: the profilers ignore classes when there is no session.
         let _ = jvm::set_event(Event::ClassFileLoad, probekit_agent::is_on());
         loaded::update(jni, None);
+        tidying::soon();
     });
 }
 

@@ -36,6 +36,10 @@ impl CodeCache {
     }
 
     pub fn on_load(&self, jni: Jni<'_>, code: Code<'_>) {
+        let is_replayed = muting::is_muted();
+        if is_replayed {
+            super::replay::count(code.size);
+        }
         // Code that is compiled during a replay comes twice.
         let is_repeat = |known: &Known| known.loaded.get(&code.address) == Some(&code.method);
         if is_repeat(&self.known.lock()) {
@@ -46,8 +50,7 @@ impl CodeCache {
             perf_map.add(code.address, code.size, name.as_deref().unwrap_or("[unknown method]"));
         }
         let method = self.stacks.intern(jni, &[RawFrame::of(code.method)], usize::MAX);
-        let (time_ns, is_replayed, ranges) =
-            (clock::now_ns(), muting::is_muted(), self.inlined_ranges(jni, code, method));
+        let (time_ns, ranges) = (clock::now_ns(), self.inlined_ranges(jni, code, method));
         let mut known = self.known.lock();
         // The stack of one of the agent's own methods is empty.
         if method == 0 || is_repeat(&known) {

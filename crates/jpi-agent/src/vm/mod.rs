@@ -4,6 +4,7 @@ mod classes;
 mod code;
 mod perf_map;
 mod references;
+mod replay;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -126,7 +127,7 @@ impl Recorder {
     }
 
     fn replay_code(&self, jni: Jni<'_>) {
-        if let Err(error) = jni.replay_code() {
+        if let Err(error) = replay::run(jni) {
             say(format_args!("the profile lacks the code that was compiled before it began: {error}"));
         }
     }

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use crate::opcode::{ASTORE, MONITOREXIT};
+use crate::calls::only_unlocks;
+use crate::opcode::ASTORE;
 use crate::{Body, ClassFile, Result};
 
 /// The first instruction of each unit, in order. The code that releases a monitor after an exception is in none:
@@ -75,12 +76,11 @@ fn line_tables_read_as_in_probekits_manual() {
 /// the probe would loop; and not where a monitor is being released, or HotSpot would see unbalanced locking and
 /// refuse to compile the method.
 pub(super) fn catch_block(body: &Body, target: usize) -> Option<usize> {
-    let opening = &body.instructions[target..body.instructions.len().min(target + 3)];
-    if opening.iter().any(|instruction| instruction.opcode == MONITOREXIT) {
+    if only_unlocks(body, target) {
         return None;
     }
     let covers_itself = |index| body.handlers.iter().any(|it| it.target == target && it.covers.contains(&index));
-    match opening {
+    match &body.instructions[target..] {
         _ if !covers_itself(target) => Some(target),
         [first, _, ..] if first.opcode == ASTORE && !covers_itself(target + 1) => Some(target + 1),
         _ => None,

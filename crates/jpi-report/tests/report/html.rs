@@ -51,7 +51,8 @@ fn every_view_shows_names_as_text(browser: &Browser, page: &[u8]) {
     );
     assert!(findings.contains("db.Query.run() takes 67.6% of the time itself: 48.0 ms in 8 calls."), "{findings}");
     let tabs = |row: &str| -> Vec<String> {
-        serde_json::from_value(browser.eval(&format!("[...document.querySelectorAll('{row} a')].map((tab) => tab.id)"))).unwrap()
+        serde_json::from_value(browser.eval(&format!("[...document.querySelectorAll('{row} a')].map((tab) => tab.id)")))
+            .unwrap()
     };
     let mut shown = std::collections::BTreeSet::new();
     let mut visit = |tab: &String| {
