@@ -148,9 +148,11 @@ pub fn stop(jni: Jni<'_>) {
         *CURRENT.write() = None;
         events::subscribe(None);
         session.close(jni);
+        // With the hook off, newer JVMs would drop each class's original bytes, and next time rebuild them from its merged
+        // constant pool. A NaN equals no entry there, so a pool with one would triple at each attach.
+        loaded::update(jni, None);
         // A failure does no harm: the profilers ignore classes when there is no session.
         let _ = jvm::set_event(Event::ClassFileLoad, probekit_agent::is_on());
-        loaded::update(jni, None);
         tidying::soon();
     });
 }

@@ -198,6 +198,9 @@ public class Stretches {
         load.join();
     }
 
+    /** Puts a NaN in the constant pool, which the JVM copies at each rewrite. It must not multiply until the pool is full. */
+    static double unknown = Double.NaN;
+
     static void counted() {
         work(1);
     }
