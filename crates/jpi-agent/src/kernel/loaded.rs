@@ -41,6 +41,10 @@ fn record(name: &str) -> Record {
     RECORDS.lock().get(&hash(name)).copied().unwrap_or_default()
 }
 
+pub(super) fn is_being_retransformed(name: &str) -> bool {
+    record(name).is_being_retransformed
+}
+
 pub(super) fn note(session: &Session, name: &str, is_probed: bool) {
     let mut records = RECORDS.lock();
     let record = records.entry(hash(name)).or_default();

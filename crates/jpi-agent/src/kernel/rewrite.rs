@@ -24,7 +24,8 @@ pub fn class(
     };
     let probed = with_probes(jni, session, loader, name.clone(), bytes);
     loaded::note(session, &name, probed.is_some());
-    probed
+    // Only for a class that changes does the JVM keep the original bytes: see `kernel::stop` for why it must.
+    probed.or_else(|| loaded::is_being_retransformed(&name).then(|| bytes.to_vec()))
 }
 
 fn with_probes(

@@ -200,6 +200,11 @@ public class Stretches {
 
     /** Puts a NaN in the constant pool, which the JVM copies at each rewrite. It must not multiply until the pool is full. */
     static double unknown = Double.NaN;
+    static Class<?> withNoCode = Unknown.class;
+
+    interface Unknown {
+        float VALUE = Float.NaN;
+    }
 
     static void counted() {
         work(1);
