@@ -11,14 +11,14 @@ use crate::By;
 
 /// The kinds of stacks whose innermost frame is no method, but what was allocated, or what was waited for.
 const ENDING_IN_A_TYPE: [&str; 3] = ["memory", "mutex", "block"];
-const CALLS: &str = "wall";
+pub const CALLS: &str = "wall";
 const NO_METHOD: &str = "(no profiled method)";
 
 /// A method's time with its callees', which no sum of stacks gives. It takes the last of a node's values.
 const TOTAL: Measure = Measure { name: "total", pprof_type: "total", unit: Unit::Nanoseconds };
 const TOTAL_SLOT: usize = MAX_MEASURES - 1;
 
-/// The measures that [`group`] fills in, each after its place among a node's values.
+/// The measures that [`add`] fills in, each after its place among a node's values.
 pub fn measures(stacks: &Stacks, by: By) -> Vec<(usize, Measure)> {
     let mut measures: Vec<_> = stacks.measures.iter().copied().enumerate().collect();
     if has_totals(stacks, by) {
@@ -31,13 +31,9 @@ fn has_totals(stacks: &Stacks, by: By) -> bool {
     stacks.kind == CALLS && by == By::Method && stacks.measures.len() <= TOTAL_SLOT
 }
 
-/// `stacks` are `view`'s, which must keep threads apart for [`By::Thread`].
-pub fn group(view: &View, stacks: Stacks, by: By) -> Stacks {
-    if by == By::Stack {
-        return stacks;
-    }
+/// Adds `view`'s `stacks` to their groups. The view must keep threads apart for [`By::Thread`].
+pub fn add(groups: &mut Stacks, view: &View, stacks: &Stacks, by: By) {
     let (tree, ends_in_a_type) = (&stacks.tree, ENDING_IN_A_TYPE.contains(&stacks.kind));
-    let mut groups = Stacks::new(stacks.kind, &stacks.measures, stacks.per_thread);
     // By node, the group of its thread; by frame, the name of its group.
     let (mut threads, mut names) = (vec![ROOT], vec![None; stacks.frames.len()]);
     for node in tree.nodes() {
@@ -62,10 +58,9 @@ pub fn group(view: &View, stacks: Stacks, by: By) -> Stacks {
         };
         groups.tree[group].add(&tree[node]);
     }
-    if has_totals(&stacks, by) {
-        add_totals(view, &mut groups);
+    if has_totals(stacks, by) {
+        add_totals(view, groups);
     }
-    groups
 }
 
 /// `a.B` for `a.B.f(int)`.

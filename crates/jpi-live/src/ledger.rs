@@ -1,13 +1,12 @@
 //! A profile that is folded as it is made, and what each reader has been told of it.
 
-use std::cmp::Reverse;
-
-use jpi_report::stacks::{MAX_MEASURES, Measure, Stacks, Weights};
-use jpi_report::tree::{NodeId, ROOT};
+use jpi_report::stacks::{Stacks, Weights};
 use jpi_report::{Profile, Sort, View};
 use rustc_hash::FxHashMap;
 
-use crate::{Answer, By, Listing, Query, Row, Statistic, grouping};
+use crate::call_stacks::CallStacks;
+use crate::rows::{self, Values};
+use crate::{Answer, By, Query, grouping};
 
 /// Tells apart those who ask for changes, so that none takes another's.
 pub type ReaderId = u64;
@@ -18,34 +17,40 @@ type Shape = (&'static str, By, bool);
 #[derive(Default)]
 pub struct Ledger {
     pub profile: Profile,
-    at_reset: FxHashMap<Shape, Stacks>,
+    /// With threads together, and apart.
+    calls: [CallStacks; 2],
+    accounts: FxHashMap<Shape, Account>,
+}
+
+/// The figures of one shape. Each path keeps its node for good, so figures from different times line up by index.
+struct Account {
+    /// Unused for the stacks of calls, whose nodes stay by themselves.
+    groups: Stacks,
+    at_reset: Vec<Values>,
     /// What each reader knows: the figures at the last reset, and the changes that it was given since.
-    told: FxHashMap<(ReaderId, Shape), Stacks>,
+    told: FxHashMap<ReaderId, Vec<Values>>,
 }
 
 impl Ledger {
     pub fn answer(&mut self, reader: ReaderId, query: &Query) -> Answer {
-        let per_thread = query.per_thread || query.by == By::Thread;
-        let view = View::with(&self.profile, Sort::default(), per_thread, None);
-        let mut answer = Answer { warnings: view.warnings(), ..Answer::default() };
-        for stacks in view.stacks() {
-            let (shape, measures) = ((stacks.kind, query.by, per_thread), grouping::measures(&stacks, query.by));
+        let (per_thread, mut answer) = (query.per_thread || query.by == By::Thread, Answer::default());
+        answer.warnings = self.each_kind(per_thread, |view, stacks, accounts| {
+            let measures = grouping::measures(stacks, query.by);
             answer.statistics.extend(measures.iter().map(|(_, measure)| measure.name.to_owned()));
             let is_wanted = |name: &str| query.statistic.as_ref().is_none_or(|it| it.eq_ignore_ascii_case(name));
-            let Some(&(sorting, _)) = measures.iter().find(|(_, measure)| is_wanted(measure.name)) else { continue };
+            let Some(&(sorting, _)) = measures.iter().find(|(_, measure)| is_wanted(measure.name)) else { return };
 
-            let mut figures = grouping::group(&view, stacks, query.by);
-            let told = query.changes.then(|| self.told.remove(&(reader, shape))).flatten();
-            let totals = query.changes.then(|| values(&figures));
-            if let Some(known) = told.as_ref().or(self.at_reset.get(&shape)) {
-                figures.merge(known, |weights| Weights::of(&weights.values.map(i64::saturating_neg)));
+            let Account { groups, at_reset, told } = Account::of(accounts, stacks, query.by);
+            let figures = regroup(groups, view, stacks, query.by);
+            let known = if query.changes { told.entry(reader).or_insert_with(|| at_reset.clone()) } else { at_reset };
+            let due = rows::Due { figures, known };
+            let chosen = due.choose(sorting, query);
+            answer.listings.push(due.listing(&measures, &chosen));
+            if query.changes {
+                known.resize(figures.tree.nodes().end as usize, Values::default());
+                chosen.iter().for_each(|&node| known[node as usize] = figures.tree[node].values);
             }
-            let rows = choose(&figures, sorting, query);
-            answer.listings.push(listing(&figures, &measures, &rows));
-            if let Some(totals) = totals {
-                self.told.insert((reader, shape), known_after(figures, &totals, &rows));
-            }
-        }
+        });
         answer
     }
 
@@ -58,77 +63,62 @@ impl Ledger {
 
     /// Makes every figure count from now, for every reader. The profile itself loses nothing.
     pub fn reset(&mut self) {
-        self.told.clear();
-        self.at_reset.clear();
+        self.accounts.clear();
         for per_thread in [false, true] {
-            let view = View::with(&self.profile, Sort::default(), per_thread, None);
-            for stacks in view.stacks() {
+            self.each_kind(per_thread, |view, stacks, accounts| {
                 for by in By::ALL.into_iter().filter(|&by| per_thread || by != By::Thread) {
-                    self.at_reset.insert((stacks.kind, by, per_thread), grouping::group(&view, stacks.clone(), by));
+                    let Account { groups, at_reset, .. } = Account::of(accounts, stacks, by);
+                    let tree = &regroup(groups, view, stacks, by).tree;
+                    *at_reset = (0..tree.nodes().end).map(|node| tree[node].values).collect();
                 }
-            }
+            });
         }
     }
 
     /// Frees what is kept for a reader that has gone.
     pub fn forget(&mut self, reader: ReaderId) {
-        self.told.retain(|(owner, _), _| *owner != reader);
+        self.accounts.values_mut().for_each(|account| _ = account.told.remove(&reader));
     }
-}
 
-/// Those of each node but the root.
-fn values(figures: &Stacks) -> Vec<[i64; MAX_MEASURES]> {
-    figures.tree.nodes().map(|node| figures.tree[node].values).collect()
-}
-
-/// Turns the changes that were due into what a reader knows once it is given `rows`: the totals, less what stays due.
-fn known_after(mut due: Stacks, totals: &[[i64; MAX_MEASURES]], rows: &[NodeId]) -> Stacks {
-    rows.iter().for_each(|&node| due.tree[node].values = [0; MAX_MEASURES]);
-    for node in due.tree.nodes() {
-        let (total, values) = (totals.get(node as usize - 1).copied().unwrap_or_default(), &mut due.tree[node].values);
-        *values = std::array::from_fn(|slot| total[slot].saturating_sub(values[slot]));
-    }
-    due
-}
-
-fn choose(figures: &Stacks, sorting: usize, query: &Query) -> Vec<NodeId> {
-    let size = |node: NodeId| figures.tree[node].values[sorting].unsigned_abs();
-    let is_shown = |&node: &NodeId| match query.threshold {
-        Some(threshold) => size(node) > threshold,
-        None => figures.tree[node].values != [0; MAX_MEASURES],
-    };
-    let mut rows: Vec<_> = figures.tree.nodes().filter(is_shown).map(|node| (Reverse(size(node)), node)).collect();
-    rows.sort_unstable();
-    rows.into_iter().map(|(_, node)| node).take(query.limit.map_or(usize::MAX, |limit| limit as usize)).collect()
-}
-
-/// `rows` with just the nodes and names that lead to them.
-fn listing(figures: &Stacks, measures: &[(usize, Measure)], rows: &[NodeId]) -> Listing {
-    let tree = &figures.tree;
-    let mut numbers = vec![ROOT; tree.nodes().end as usize];
-    rows.iter().for_each(|&node| numbers[node as usize] = 1);
-    for node in tree.nodes().rev().filter(|&node| tree.parent(node) != ROOT) {
-        numbers[tree.parent(node) as usize] |= numbers[node as usize];
-    }
-    let (mut listing, mut names) = (Listing::default(), vec![None; figures.frames.len()]);
-    for node in tree.nodes() {
-        if numbers[node as usize] != ROOT {
-            let name = *names[tree.key(node) as usize].get_or_insert_with(|| {
-                listing.names.push(figures.name(node).to_owned());
-                listing.names.len() as u32 - 1
-            });
-            listing.nodes.push((numbers[tree.parent(node) as usize], name));
-            numbers[node as usize] = listing.nodes.len() as u32;
+    /// Shows `visit` each profiler's stacks as they are now, and returns the profile's warnings.
+    fn each_kind(
+        &mut self,
+        per_thread: bool,
+        mut visit: impl FnMut(&View, &Stacks, &mut FxHashMap<Shape, Account>),
+    ) -> Vec<String> {
+        let view = View::with(&self.profile, Sort::default(), per_thread, None);
+        let calls = self.calls[usize::from(per_thread)].update(&view);
+        let others = self.profile.sections().into_iter().filter(|&it| !std::ptr::addr_eq(it, &self.profile.calls));
+        let others: Vec<Stacks> = others.flat_map(|section| section.stacks(&view)).collect();
+        for stacks in [calls].into_iter().chain(&others).filter(|stacks| !stacks.is_empty()) {
+            visit(&view, stacks, &mut self.accounts);
         }
+        view.warnings()
     }
-    let row = |&node: &NodeId| Row {
-        node: numbers[node as usize],
-        values: std::array::from_fn(|column| measures.get(column).map_or(0, |&(slot, _)| tree[node].values[slot])),
-        estimated: tree[node].estimated,
-    };
-    listing.rows = rows.iter().map(row).collect();
-    listing.statistics = measures.iter().map(|(_, it)| Statistic { name: it.name.to_owned(), unit: it.unit }).collect();
-    listing
+}
+
+impl Account {
+    fn of<'a>(accounts: &'a mut FxHashMap<Shape, Account>, stacks: &Stacks, by: By) -> &'a mut Account {
+        accounts.entry((stacks.kind, by, stacks.per_thread)).or_insert_with(|| Account {
+            groups: Stacks::new(stacks.kind, &[], stacks.per_thread),
+            at_reset: Vec::new(),
+            told: FxHashMap::default(),
+        })
+    }
+}
+
+/// `stacks` grouped, on the nodes that their paths had before.
+fn regroup<'a>(groups: &'a mut Stacks, view: &View, stacks: &'a Stacks, by: By) -> &'a Stacks {
+    if by == By::Stack && stacks.kind == grouping::CALLS {
+        return stacks;
+    }
+    groups.tree.nodes().for_each(|node| groups.tree[node] = Weights::default());
+    if by == By::Stack {
+        groups.merge(stacks, Weights::clone)
+    } else {
+        grouping::add(groups, view, stacks, by)
+    }
+    groups
 }
 
 #[cfg(test)]
@@ -137,7 +127,7 @@ mod tests {
 
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
-    use tptp_protocol::trace::{AgMethodEntry, AgMethodExit};
+    use tptp_protocol::trace::{AgMethodEntry, AgMethodExit, ThreadStart};
 
     use super::*;
 
@@ -156,6 +146,18 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn a_renamed_thread_takes_its_calls_along() {
+        let (mut ledger, query) = (Ledger::default(), Query { by: By::Thread, changes: true, ..Query::default() });
+        let mut changes_as = |name: &str| {
+            ledger.profile.apply(&ThreadStart { thread: 1, name: name.into(), ..Default::default() }.into());
+            call(&mut ledger, 1, &[1, 2]);
+            let answer = ledger.answer(1, &query);
+            ["pool-1", "worker"].map(|thread| answer.value(&[thread], "calls"))
+        };
+        assert_eq!([changes_as("pool-1"), changes_as("worker")], [[2, 0], [-2, 4]]);
     }
 
     proptest! {

@@ -2,12 +2,14 @@
 //! feature `client`, a client that reaches a JVM through HotSpot's attach mechanism.
 #![forbid(unsafe_code)]
 
+mod call_stacks;
 #[cfg(feature = "client")]
 pub mod client;
 mod grouping;
 mod ledger;
 pub mod protocol;
 mod query;
+mod rows;
 
 pub use ledger::{Ledger, ReaderId};
 pub use query::{Answer, By, Listing, Query, Row, Statistic};

@@ -7,8 +7,11 @@ use rustc_hash::FxHashMap;
 use tptp_protocol::trace::{ADDING_AGENT_NAME, AgMethodEntry, Event, MethodCount, MethodEntry, MethodExit};
 
 pub use stats::{CallStats, Edge, MethodStats, ThreadStats};
+pub use views::MEASURES;
 pub(crate) use views::{brief_table, method_json, neighbour_tables, tree_table};
 
+use crate::View;
+use crate::stacks::Weights;
 use crate::symbols::{FOLDED, MethodIndex, Symbols, ThreadIndex};
 use crate::timeline::Longest;
 use crate::tree::{NodeId, ROOT, Tree};
@@ -39,6 +42,15 @@ impl Context {
         add(&mut self.folded_ns, other.folded_ns);
         self.widen(other.min_ns, other.max_ns);
         self.estimated |= other.estimated;
+    }
+
+    #[inline]
+    pub fn weights(&self) -> Weights {
+        Weights {
+            values: [self.self_ns, self.calls, self.cpu_ns, 0],
+            folded: self.folded_ns,
+            estimated: self.estimated,
+        }
     }
 
     #[inline]
@@ -125,6 +137,19 @@ impl Calls {
 
     pub(crate) fn has_exact_total(&self, method: MethodIndex) -> bool {
         self.exact_totals.contains_key(&method)
+    }
+
+    /// Of the threads shown.
+    fn folded_calls(&self, view: &View) -> i64 {
+        let (tree, mut calls) = (&self.tree, 0);
+        let mut is_folded = vec![false; tree.nodes().end as usize];
+        for node in tree.nodes().filter(|&node| tree.parent(node) != ROOT) {
+            let parent = tree.parent(node);
+            is_folded[node as usize] = is_folded[parent as usize]
+                || tree.key(node) == FOLDED && tree.parent(parent) == ROOT && view.shows(tree.key(parent));
+            add(&mut calls, if is_folded[parent as usize] { tree[node].calls } else { 0 });
+        }
+        calls
     }
 
     pub(crate) fn first_ns(&self) -> Option<i64> {

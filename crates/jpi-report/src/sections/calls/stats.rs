@@ -18,7 +18,6 @@ pub struct CallStats {
     pub methods: Vec<MethodStats>,
     pub calls: i64,
     pub self_ns: i64,
-    pub folded_calls: i64,
     threads: FxHashMap<ThreadIndex, ThreadStats>,
     /// Each shown thread's node and then its contexts, the longest sibling first.
     pub order: Vec<Visit>,
@@ -120,7 +119,6 @@ impl CallStats {
         stats.methods = sorted(methods, view);
         stats.calls = units::sum(stats.methods.iter().map(|method| method.own.calls));
         stats.self_ns = units::sum(stats.methods.iter().map(|method| method.own.self_ns));
-        stats.folded_calls = units::sum(stats.methods.iter().map(|method| method.folded_calls));
         CallStats { order, ..stats }
     }
 

@@ -7,14 +7,15 @@ use super::{Call, Calls, Edge, MethodStats};
 use crate::View;
 use crate::json::Json;
 use crate::sections::{Finding, Section};
-use crate::stacks::{Measure, Stacks, Weights};
+use crate::stacks::{Measure, Stacks};
 use crate::symbols::{FOLDED, Method, MethodIndex, ThreadIndex};
 use crate::table::{Cell, Column, Mark, Table};
 use crate::timeline::{Lane, Span, SpanKind, Timeline};
 use crate::tree::Visit;
 use crate::units::{Unit, counted, duration, percent, share};
 
-const MEASURES: [Measure; 3] = [
+/// Those of [`Context::weights`](super::Context::weights). The last is left out where it was not measured.
+pub const MEASURES: [Measure; 3] = [
     Measure { name: "time", pprof_type: "wall", unit: Unit::Nanoseconds },
     Measure { name: "calls", pprof_type: "calls", unit: Unit::Count },
     Measure { name: "cpu", pprof_type: "cpu", unit: Unit::Nanoseconds },
@@ -202,8 +203,7 @@ fn call_stacks(view: &View) -> Stacks {
         };
         let frame = *frames[key as usize].get_or_insert_with(|| stacks.frame(&symbols.label(key)));
         let merged = stacks.tree.child(parent, frame);
-        let weights = Weights::of(&[context.self_ns, context.calls, context.cpu_ns]);
-        stacks.tree[merged].add(&Weights { folded: context.folded_ns, estimated: context.estimated, ..weights });
+        stacks.tree[merged].add(&context.weights());
         path.push(merged);
     }
     stacks
@@ -213,7 +213,7 @@ impl Section for Calls {
     fn json(&self, view: &View, json: &mut Json) {
         let stats = view.call_stats();
         json.put_list("methods", stats.methods.iter().map(|method| method_json(view, method)));
-        json.put("folded_calls", stats.folded_calls);
+        json.put("folded_calls", self.folded_calls(view));
         let mut positions = vec![None; view.symbols().method_count()];
         stats.methods.iter().enumerate().for_each(|(at, stats)| positions[stats.method as usize] = Some(at));
         let (mut thread, mut path, mut written) = (0, Vec::new(), 0..);
@@ -256,7 +256,7 @@ impl Section for Calls {
     }
 
     fn warnings(&self, view: &View) -> Vec<String> {
-        let folded_calls = view.call_stats().folded_calls;
+        let folded_calls = self.folded_calls(view);
         let folded = format!(
             "The call tree grew too large, so {} were folded: they keep their caller but not their whole stack. \
              Counts and self times are unaffected.",
