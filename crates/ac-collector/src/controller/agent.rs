@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use tokio::io::AsyncWriteExt;
 use tokio::net::UnixStream;
 use tokio::net::unix::{ReadHalf, WriteHalf};
-use tokio::sync::{Mutex, Notify, Semaphore, mpsc, watch};
+use tokio::sync::{Mutex, MutexGuard, Notify, Semaphore, mpsc, watch};
 use tptp_protocol::wire::{AgentDetails, AgentId, Body, Command};
 use tracing::{info, warn};
 
@@ -137,8 +137,10 @@ impl Agent {
 
     /// Carries the agent's data and answers until its link ends.
     async fn pump(&self, inbox: &mut Inbox<ReadHalf<'_>>) -> io::Result<()> {
+        let mut has_warned = false;
         // A process that is killed leaves half a message, and what came before it is still good.
         while let Ok(Some((data, message))) = inbox.data().await {
+            has_warned = false;
             if data.kind != CONTROL {
                 // Eclipse's client cannot read an empty message.
                 if let Some(route) = self.route.lock().await.as_mut().filter(|_| !data.payload.is_empty()) {
@@ -156,22 +158,28 @@ impl Agent {
             let _ = match body {
                 Body::Custom { text, .. } => client.send(Body::Custom { agent, text }.with_context(context)).await,
                 Body::Error { id, text, .. } => {
+                    has_warned = true;
                     client.send(Body::error(agent, &id, text).with_context(event_context)).await
                 }
                 Body::AgentDetached { .. } => {
-                    self.close_route().await;
+                    self.close_route(self.route.lock().await).await;
                     self.owner.send_replace(Owner::Nobody);
                     Ok(())
                 }
                 other => return Err(invalid(format!("an agent does not send command {:#x}", other.tag()))),
             };
         }
-        self.close_route().await;
+        let route = self.route.lock().await;
+        if let Some(route) = &*route {
+            route.guard_end(has_warned).await;
+        }
+        self.close_route(route).await;
         Ok(())
     }
 
-    async fn close_route(&self) {
-        let route = self.route.lock().await.take();
+    async fn close_route(&self, mut slot: MutexGuard<'_, Option<Route>>) {
+        let route = slot.take();
+        drop(slot);
         if let Some(route) = route
             && let Err(error) = route.close(self.limits).await
         {

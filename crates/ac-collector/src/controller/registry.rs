@@ -16,6 +16,8 @@ pub(super) struct Client {
     pub peer: Peer,
     outbox: mpsc::Sender<Command>,
     watches: Mutex<HashMap<u32, Watch>>,
+    /// By process: the context of an agent that has left, and whose last multiplexed data the client may not have read.
+    ended: Mutex<HashMap<u32, u32>>,
 }
 
 /// A client's interest in one process.
@@ -37,6 +39,18 @@ impl Client {
         Ok(())
     }
 
+    pub fn note_end_of_data(&self, agent: &AgentId, context: u32) {
+        lock(&self.ended).insert(agent.pid, context);
+    }
+
+    /// For a client that has stopped monitoring. It would not, had it read as far as the agent's leaving.
+    pub async fn warn_if_data_has_ended(&self, agent: &AgentId) -> io::Result<()> {
+        const LOSS: &str = "the program ended as monitoring was paused on a multiplexed connection, where Eclipse's \
+            client drops the data that it has not yet read, so its counts may be too low";
+        let Some(context) = lock(&self.ended).remove(&agent.pid) else { return Ok(()) };
+        self.send(Body::error(agent.clone(), "JPI001", LOSS).with_context(context)).await
+    }
+
     /// Asks for the exit of `pid` and the comings and goings of `agents`. Returns the context of those events.
     pub fn watch(&self, pid: u32, context: u32, agents: &[String]) -> u32 {
         let mut watches = lock(&self.watches);
@@ -55,7 +69,7 @@ pub(super) struct Registry {
 
 impl Registry {
     pub fn add_client(&self, peer: Peer, outbox: mpsc::Sender<Command>) -> Arc<Client> {
-        let client = Arc::new(Client { peer, outbox, watches: Mutex::default() });
+        let client = Arc::new(Client { peer, outbox, watches: Mutex::default(), ended: Mutex::default() });
         lock(&self.clients).push(client.clone());
         client
     }

@@ -60,6 +60,18 @@ impl Route {
         }
     }
 
+    /// For the end of an agent's link. A client that has paused by now has dropped what it had not read, and is told so,
+    /// unless the agent has done that. One whose pause is still on its way is told when that comes.
+    pub async fn guard_end(&self, has_agent_warned: bool) {
+        let Route::Multiplexed(Multiplexed { client, agent, context, held }) = self else { return };
+        if !has_agent_warned {
+            client.note_end_of_data(agent, *context);
+        }
+        if held.is_some() {
+            let _ = client.warn_if_data_has_ended(agent).await;
+        }
+    }
+
     pub async fn resume(&mut self) -> io::Result<()> {
         if let Route::Multiplexed(route) = self {
             for bytes in route.held.take().unwrap_or_default() {

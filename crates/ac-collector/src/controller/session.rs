@@ -246,7 +246,7 @@ async fn handle_agent_command(shared: &Shared, client: &Arc<Client>, command: Co
         warn!("ignored a client's command {:#x}", command.body.tag());
         return Ok(());
     };
-    let id = id.clone();
+    let (id, is_pause) = (id.clone(), matches!(command.body, Body::StopMonitor { .. }));
     let outcome = match (shared.registry.agent(&id), &command.body) {
         (None, Body::StopMonitor { .. } | Body::DetachFromAgent { .. }) => Ok(()),
         (None, _) => Err(io::Error::other("no such agent")),
@@ -256,6 +256,9 @@ async fn handle_agent_command(shared: &Shared, client: &Arc<Client>, command: Co
         }
         (Some(agent), _) => agent.forward(client, command).await,
     };
+    if is_pause {
+        client.warn_if_data_has_ended(&id).await?;
+    }
     match outcome {
         Ok(()) => Ok(()),
         Err(error) => refuse(client, id, context, &error.to_string()).await,

@@ -37,6 +37,29 @@ async fn commands_arrive_in_order_and_data_arrives_whole_by_every_route() {
 }
 
 #[tokio::test]
+async fn a_multiplexed_pause_that_crosses_the_agents_end_is_told_of_the_loss() {
+    for is_pause_first in [true, false] {
+        let controller = Running::start(|config, _| config.multiplexed = true);
+        let agent = Scripted::start(&controller.folder);
+        let (mut client, id) = controller.client_of_agent().await;
+        client.profile(&id, &[]).await.unwrap();
+        client.next().await.unwrap();
+        let pause = Body::StopMonitor { agent: id.clone() };
+        if is_pause_first {
+            client.send(pause.clone()).await.unwrap();
+            while agent.next() != Event::StopMonitoring {}
+        }
+        drop(agent);
+        if !is_pause_first {
+            client.data_to_end().await.unwrap();
+            client.send(pause).await.unwrap();
+        }
+        let is_warning = |body: &Body| matches!(body, Body::Error { text, .. } if text.contains("may be too low"));
+        client.wait_for(is_warning).await.unwrap();
+    }
+}
+
+#[tokio::test]
 async fn replies_and_errors_reach_the_client() {
     let controller = Running::start(|_, _| {});
     let _agent = Scripted::start(&controller.folder);
