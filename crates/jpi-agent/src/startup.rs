@@ -84,7 +84,7 @@ fn read(option: &str, path: &Path) -> Result<String, String> {
 
 pub fn on_vm_init(jni: Jni<'_>) {
     crate::probekit_agent::start(jni);
-    if let Some(line) = LINE.get().filter(|line| matches!(line.server, Server::Enabled | Server::Controlled)) {
+    if let Some(line) = LINE.get().filter(|line| line.server != Server::Standalone) {
         return remote::start(line);
     }
     let (Some(line), Some(file)) = (LINE.get(), STANDALONE_FILE.lock().take()) else { return };

@@ -14,6 +14,9 @@ use crate::{Jdk, jdks, skip};
 /// Far more than any test needs: it is there to turn a hang into a failure.
 const PATIENCE: Duration = Duration::from_secs(150);
 
+/// Keeps a test's agents away from the user's own controller.
+const CONTROLLER_SOCKET: &str = "JPI_CONTROLLER_SOCKET";
+
 /// Compiled Java programs.
 pub struct Fixtures {
     pub classes: PathBuf,
@@ -115,13 +118,14 @@ impl Jpi {
         let mut command = Command::new(&self.executable);
         command.args(arguments).current_dir(&self.folder).stdin(Stdio::null());
         command.env("XDG_CACHE_HOME", self.executable.with_file_name("cache"));
+        command.env(CONTROLLER_SOCKET, self.path("agents.sock"));
         command
     }
 
     /// `java` in the working folder, with no agent.
     pub fn java(&self, jdk: &Jdk) -> Command {
         let mut java = jdk.java();
-        java.current_dir(&self.folder).stdin(Stdio::null());
+        java.current_dir(&self.folder).stdin(Stdio::null()).env(CONTROLLER_SOCKET, self.path("agents.sock"));
         java
     }
 

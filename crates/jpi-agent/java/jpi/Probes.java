@@ -191,14 +191,14 @@ public final class Probes {
     public static native void ruleCount(int rule);
 
     @Hidden
-    public static native long ruleBegin(int rule);
+    public static native long ruleBegin(int rule, Thread thread);
 
     @Hidden
     public static native void ruleEnd(long start, int rule);
 
     private static void linkRules() {
         ruleCount(-1);
-        ruleEnd(ruleBegin(-1), -1);
+        ruleEnd(ruleBegin(-1, null), -1);
     }
 
     /** Binds the other native methods, and returns the address of the cells. */

@@ -7,12 +7,14 @@ pub mod older;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
+use tptp_protocol::filter::Filters;
 use tptp_protocol::options::{AgentLine, Settings};
 use tptp_protocol::text;
 use tptp_protocol::trace::{Format, Fragment, is_well_formed};
 
 use crate::jvm::Jni;
 use crate::kernel::{self, collections};
+use crate::remote::Relay;
 use crate::say;
 use crate::trace_file::TraceFile;
 
@@ -36,6 +38,8 @@ struct Application {
     has_heap: bool,
     has_threads: bool,
     has_trace: bool,
+    /// The program has called `setFilter`.
+    has_own_filters: bool,
     /// Those of the session, while profiling runs.
     running: Option<Settings>,
 }
@@ -45,8 +49,9 @@ pub fn prepare(line: &AgentLine) -> Result<(), String> {
     let Settings { calls, heap, threads, rules, .. } = &line.settings;
     let (has_heap, has_threads) = (heap.is_some(), threads.is_some());
     let has_calls = calls.is_some() || !line.names_a_profiler && rules.is_empty();
+    let (has_trace, has_own_filters, running) = Default::default();
     let application =
-        Application { line: line.clone(), has_calls, has_heap, has_threads, has_trace: false, running: None };
+        Application { line: line.clone(), has_calls, has_heap, has_threads, has_trace, has_own_filters, running };
     // Opening a pipe would wait for its reader, and closing it would end that.
     if line.output().0.metadata().map_or(true, |earlier| earlier.is_file() || earlier.is_dir()) {
         application.create_trace()?;
@@ -73,6 +78,7 @@ pub fn control(jni: Jni<'_>, method: &str) -> Result<(), String> {
             }
             "pauseProfiling" | "resumeProfiling" if application.running.is_some() => {
                 IS_SENDING.store(method == "resumeProfiling", Relaxed);
+                application.apply(jni)?;
                 kernel::set_paused(jni, method == "pauseProfiling");
             }
             "runGC" => collections::run(jni).unwrap_or_else(|reason| say(format_args!("runGC is refused: {reason}"))),
@@ -92,8 +98,19 @@ pub fn configure(jni: Jni<'_>, method: &str, arguments: &[String]) -> Result<(),
             ("setOption", [key, value]) => application.set_option(key, value)?,
             (_, lines) => {
                 application.line.settings.filters =
-                    lines.join("\n").parse().map_err(|error| format!("filter {error}"))?
+                    lines.join("\n").parse().map_err(|error| format!("filter {error}"))?;
+                application.has_own_filters = true;
             }
+        }
+        application.apply(jni)
+    })
+}
+
+/// A client's filters take the place of the line's, but not of the program's.
+pub fn offer_filters(jni: Jni<'_>, filters: &Filters) -> Result<(), String> {
+    with(|application| {
+        if !application.has_own_filters {
+            application.line.settings.filters = filters.clone();
         }
         application.apply(jni)
     })
@@ -108,9 +125,10 @@ impl Application {
         settings
     }
 
-    fn create_trace(&self) -> Result<TraceFile, String> {
+    fn create_trace(&self) -> Result<Relay, String> {
         let (path, format) = self.line.output();
-        TraceFile::create(&path, format).map_err(|error| format!("cannot write the trace {}: {error}", path.display()))
+        let file = TraceFile::create(&path, format);
+        file.map(Relay::new).map_err(|error| format!("cannot write the trace {}: {error}", path.display()))
     }
 
     fn start(&mut self, jni: Jni<'_>) -> Result<(), String> {
@@ -130,15 +148,11 @@ impl Application {
         Ok(())
     }
 
-    /// Gives a running session the settings that are now asked for.
+    /// Gives a running session the settings that are now asked for. A paused one gets them as it resumes, since a new
+    /// session records from its start.
     fn apply(&mut self, jni: Jni<'_>) -> Result<(), String> {
-        if self.running.as_ref().is_some_and(|running| *running != self.settings()) {
-            let is_sending = IS_SENDING.load(Relaxed);
-            self.start(jni)?;
-            IS_SENDING.store(is_sending, Relaxed);
-            kernel::set_paused(jni, !is_sending);
-        }
-        Ok(())
+        let is_due = IS_SENDING.load(Relaxed) && self.running.as_ref().is_some_and(|it| *it != self.settings());
+        if is_due { self.start(jni) } else { Ok(()) }
     }
 
     fn set_mode(&mut self, mode: i32) -> Result<(), String> {

@@ -119,6 +119,9 @@ natives! { "org_eclipse_hyades_collection_profiler_Profiler";
 
 natives! { "java_lang_JpiProbes";
     "ruleCount" |jni, rule: jint| -> (), or (), rules::count(jni, rule);
-    "ruleBegin" |jni, rule: jint| -> jlong, or rules::IGNORED, rules::begin(jni, rule);
+    "ruleBegin" |jni, rule: jint, thread: jobject| -> jlong, or rules::IGNORED, {
+        // SAFETY: the reference lasts until the native method returns.
+        unsafe { Object::new(thread) }.map_or(rules::IGNORED, |thread| rules::begin(jni, thread, rule))
+    };
     "ruleEnd" |jni, start: jlong, rule: jint| -> (), or (), rules::end(jni, rule, start);
 }

@@ -7,12 +7,12 @@ use std::sync::OnceLock;
 
 use jni::{JValue, jni_sig, jni_str};
 use jvmti_bindings::env::Jvmti;
-use jvmti_bindings::sys::jni::{jint, jlong};
+use jvmti_bindings::sys::jni::{jint, jlong, jmethodID};
 use jvmti_bindings::sys::jvmti::{self as sys, jvmtiCapabilities, jvmtiHeapCallbacks};
 use parking_lot::Mutex;
 
 use super::tool::tool;
-use super::{Class, Global, Jni, Object, Result, java_release, vm};
+use super::{Class, Global, Jni, MethodRef, Object, Result, java_release, vm};
 
 /// Only one agent can have this right, so it is held no longer than it is needed.
 pub fn hold_right_to_suspend(is_held: bool) -> Result<()> {
@@ -55,6 +55,23 @@ impl Jni<'_> {
     pub fn has_failed(self, class: Class<'_>) -> bool {
         // SAFETY: see the top of the file.
         unsafe { tool().get_class_status(class.0.raw) }.is_ok_and(|status| status & sys::JVMTI_CLASS_STATUS_ERROR != 0)
+    }
+
+    /// Whether it is an interface whose methods are all abstract. One that is not yet prepared cannot tell.
+    pub fn has_no_code(self, class: Class<'_>) -> bool {
+        const ABSTRACT: jint = 0x0400;
+        // SAFETY: see the top of the file. The reference to the class keeps its methods' ids valid.
+        unsafe {
+            let is_abstract = |method| tool().get_method_modifiers(method).is_ok_and(|flags| flags & ABSTRACT != 0);
+            tool().is_interface(class.0.raw) == Ok(true)
+                && tool().get_class_methods(class.0.raw).is_ok_and(|methods| methods.into_iter().all(is_abstract))
+        }
+    }
+
+    /// Whether a retransformation has replaced the method's code.
+    pub fn is_obsolete(self, method: MethodRef) -> bool {
+        // SAFETY: see `MethodRef`.
+        unsafe { tool().is_method_obsolete(method.0 as jmethodID) }.unwrap_or(false)
     }
 
     /// The JVM's own count of the bytes that a thread has allocated; negative if it keeps none. This runs Java code.

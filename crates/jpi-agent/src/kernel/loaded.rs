@@ -12,7 +12,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use tptp_protocol::trace::Skipped;
 
 use super::session::Session;
-use super::{ENDING, current, in_jvm, muting, rewrite};
+use super::{ENDING, batches, current, in_jvm, muting, rewrite};
 use crate::jvm::{self, Class, Event, Jni};
 use crate::say;
 
@@ -58,17 +58,14 @@ pub(super) fn note(session: &Session, name: &str, is_probed: bool) {
 pub(super) fn update(jni: Jni<'_>, session: Option<&Session>) {
     // It stays on, since a loader may take any time.
     let _ = jvm::set_event(Event::ClassPrepare, true);
-    pass(jni, session, |class, name| is_wanted(jni, session, (class, name), true) || record(name).has_probes);
+    let is_chosen = |class: Class<'_>, name: &str| {
+        is_wanted(jni, session, (class, name), true) && !jni.has_no_code(class) || record(name).has_probes
+    };
+    pass(jni, session, is_chosen);
 }
 
 fn is_wanted(jni: Jni<'_>, session: Option<&Session>, class: (Class<'_>, &str), is_counted: bool) -> bool {
     session.is_some_and(|it| jni.with_frame(2, |jni| rewrite::is_wanted(jni, it, class, is_counted)).unwrap_or(false))
-}
-
-/// The JVM stops the world once for each batch, and much of that time is the same for one class as for many. But before
-/// JDK 13 it visits all loaded classes for each one that changes, so there a large batch would be one long pause.
-fn batch_len() -> usize {
-    if jvm::java_release() < 13 { 50 } else { usize::MAX }
 }
 
 fn pass(jni: Jni<'_>, session: Option<&Session>, is_chosen: impl Fn(Class<'_>, &str) -> bool) {
@@ -85,7 +82,8 @@ fn pass(jni: Jni<'_>, session: Option<&Session>, is_chosen: impl Fn(Class<'_>, &
         change_all(|record| (record.has_probes, record.is_being_retransformed) = (false, true));
         // One of these would be refused, and each refusal costs a dozen attempts at the batch.
         let (failed, sound): (Vec<_>, Vec<_>) = classes.into_iter().partition(|&class| jni.has_failed(class));
-        failed.chunks(1).chain(sound.chunks(batch_len())).for_each(|batch| retransform(jni, session, batch));
+        failed.chunks(1).for_each(|class| retransform(jni, session, class));
+        batches::run(session, &sound, |batch| retransform(jni, session, batch));
         change_all(|record| record.is_being_retransformed = false);
         Ok(())
     });

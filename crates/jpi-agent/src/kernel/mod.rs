@@ -1,6 +1,7 @@
 //! Runs profiling sessions, one at a time: puts probes in and takes them out, names threads, classes and methods,
 //! and carries the profilers' events to one trace.
 
+mod batches;
 pub mod clock;
 pub mod collections;
 mod coverage;

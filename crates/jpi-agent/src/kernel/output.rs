@@ -43,6 +43,10 @@ pub trait Sink: Send {
     fn is_watched(&self) -> bool {
         false
     }
+    /// Whether the one who asked for the session no longer waits for it to start.
+    fn is_called_off(&self) -> bool {
+        false
+    }
     /// Shows the user a message about this trace.
     fn tell(&mut self, text: &str) {
         crate::say(text);

@@ -71,7 +71,7 @@ impl Session {
             profilers.push(Box::new(crate::plugins::PluginProfiler::new(plugin, output.clone())));
         }
         if !settings.rules.is_empty() {
-            profilers.push(Box::new(RuleProfiler::new(&settings.rules, output.clone())));
+            profilers.push(Box::new(RuleProfiler::new(&settings.rules, output.clone())?));
         }
         let (id, coverage) = (NEXT_ID.fetch_add(1, Ordering::Relaxed), Coverage::default());
         let (is_in_collection, is_paused) = Default::default();

@@ -174,6 +174,16 @@ impl TraceWriter {
         Some(path)
     }
 
+    pub(super) fn is_called_off(&self) -> bool {
+        self.sink.as_ref().is_some_and(|sink| sink.is_called_off())
+    }
+
+    /// Gives the sink a turn, even if there are no events for it.
+    pub fn wake_sink(&mut self) {
+        self.flush();
+        self.use_sink(|sink| sink.write(&[]));
+    }
+
     pub fn has_failed(&self) -> bool {
         self.sink.is_none()
     }

@@ -11,10 +11,12 @@ use std::time::Duration;
 use jpi_live::ReaderId;
 use jpi_live::protocol::{self, Feed, Reply, Request, Start};
 use parking_lot::Mutex;
+use rustix::io::Errno;
+use rustix::net::RecvFlags;
 use tptp_protocol::options::AgentLine;
 use tptp_protocol::trace::Format;
 
-use super::{PROGRAM_READER, shutdown, suspension};
+use super::{PROGRAM_READER, interpreted, shutdown, suspension};
 use crate::kernel::{self, Sink, in_jvm, muting};
 use crate::{jvm, startup};
 
@@ -80,7 +82,12 @@ impl Connection {
                 // The client gets the trace's header before the reply, so it has a trace whatever happens next.
                 kernel::with_trace(|_| ());
             }
-            Request::Stop => self.stop(),
+            Request::Stop if self.has_session => {
+                self.stop();
+                let warnings = in_jvm(interpreted::warnings).unwrap_or_default();
+                warnings.into_iter().for_each(|text| self.client.send(&Reply::Feed(Feed::Notice(text))));
+            }
+            Request::Stop => {}
             Request::Exit(status) => exit(status).map_err(|error| error.to_string())?,
             request => {
                 let inside = |request| in_jvm(|jni| super::serve(jni, request, self.reader)).ok_or(ENDING)?;
@@ -150,6 +157,12 @@ impl Sink for ToClient {
 
     fn is_watched(&self) -> bool {
         true
+    }
+
+    /// While a session starts, a client sends nothing but `Stop`, or the end of its connection.
+    fn is_called_off(&self) -> bool {
+        let peeked = rustix::net::recv(&self.client.stream, &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT);
+        !matches!(peeked, Err(Errno::WOULDBLOCK | Errno::INTR))
     }
 
     fn tell(&mut self, text: &str) {

@@ -1,7 +1,9 @@
-//! `server=enabled` and `server=controlled`: a client drives the kernel through the Agent Controller.
+//! `server=enabled` and `server=controlled`: a client drives the kernel through the Agent Controller. With
+//! `server=application` it only follows the program's trace.
 //!
 //! One thread serves the link. It joins the JVM only for the length of a command.
 
+mod relay;
 mod stream;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,11 +13,13 @@ use std::time::{Duration, Instant};
 use ac_collector::link::{self, Event, Link, Sender};
 use tptp_protocol::options::{AgentLine, Requests, Server, Settings};
 
+pub use relay::Relay;
+
+use self::relay::State;
 use self::stream::{Listener, Stream};
 use crate::heap::{self, Inspection};
-use crate::jvm::Jni;
-use crate::kernel::{self, in_jvm, muting};
-use crate::say;
+use crate::kernel::{self, collections, in_jvm, muting};
+use crate::{application, say};
 
 /// Clients send their filters just after they start monitoring. Recording waits this long for them.
 const SETTLING_TIME: Duration = Duration::from_millis(100);
@@ -113,7 +117,7 @@ impl Remote {
                     client.listener.mark_gap();
                 }
                 if client.running.is_some() {
-                    in_jvm(|jni| kernel::set_paused(jni, false));
+                    client.set_paused(self.line, false);
                     self.record();
                 } else if client.has_applied && self.hold.is_none() {
                     self.record();
@@ -124,7 +128,7 @@ impl Remote {
             (Event::StopMonitoring, Some(client)) => {
                 (client.is_monitoring, client.due) = (false, None);
                 client.listener.is_deaf.store(client.is_multiplexed, Relaxed);
-                in_jvm(|jni| kernel::set_paused(jni, true));
+                client.set_paused(self.line, true);
             }
             (Event::Pair { kind, name, value }, Some(client)) => {
                 client.pairs += 1;
@@ -157,8 +161,7 @@ impl Remote {
                 self.snapshot();
             }
             "RUNGC" => {
-                let collect = |jni: Jni<'_>| (!heap::inspect(jni, Inspection::Census)).then(|| jni.collect_garbage());
-                if let Some(Err(error)) = in_jvm(collect).flatten() {
+                if let Some(Err(error)) = in_jvm(collections::run) {
                     self.complain(&format!("cannot collect garbage: {error}"));
                 }
                 self.snapshot();
@@ -173,22 +176,26 @@ impl Remote {
         let Some(client) = self.client.as_mut().filter(|client| client.is_monitoring) else { return };
         let mut settings = client.requests.choose_profilers(self.line.settings.clone());
         let warnings = client.requests.apply(&mut settings);
-        let mut failure = None;
+        let (mut failure, is_following) = (None, self.line.server == Server::Application);
         if client.running.as_ref() != Some(&settings) {
             warnings.iter().for_each(say);
             let started = in_jvm(|jni| match client.running {
-                Some(_) => kernel::reconfigure(jni, settings.clone()),
+                _ if is_following => application::offer_filters(jni, &settings.filters),
+                Some(_) => kernel::reconfigure(jni, settings.clone()).map_err(|error| error.to_string()),
                 None => {
                     let stream = Stream::new(self.line.output().1, client.listener.clone());
-                    kernel::start(jni, settings.clone(), Box::new(stream))
+                    kernel::start(jni, settings.clone(), Box::new(stream)).map_err(|error| error.to_string())
                 }
             });
-            let outcome = started.unwrap_or(Err(kernel::SessionError::Ending)).map_err(|error| error.to_string());
+            let outcome = started.unwrap_or_else(|| Err(kernel::SessionError::Ending.to_string()));
             client.listener.release_held();
             match outcome {
                 Ok(()) => client.running = Some(settings),
                 Err(problem) => failure = Some(problem),
             }
+        }
+        if is_following && client.running.is_some() {
+            relay::follow(&client.listener, State::Monitoring);
         }
         client.schedule_snapshot();
         failure.inspect(|problem| self.complain(problem));
@@ -202,8 +209,13 @@ impl Remote {
     }
 
     fn end_session(&mut self) {
-        if self.client.take().is_some_and(|client| client.running.is_some()) {
-            in_jvm(kernel::stop);
+        match self.client.take().filter(|client| client.running.is_some()) {
+            Some(client) if self.line.server == Server::Application => {
+                in_jvm(kernel::snapshot);
+                relay::follow(&client.listener, State::Leaving);
+            }
+            Some(_) => _ = in_jvm(kernel::stop),
+            None => {}
         }
         self.hold = None;
     }
@@ -236,6 +248,14 @@ impl Client {
             running: None,
             listener: Listener::new(sender),
             due: None,
+        }
+    }
+
+    fn set_paused(&self, line: &AgentLine, is_paused: bool) {
+        if line.server != Server::Application {
+            in_jvm(|jni| kernel::set_paused(jni, is_paused));
+        } else if self.running.is_some() {
+            relay::follow(&self.listener, if is_paused { State::Paused } else { State::Monitoring });
         }
     }
 

@@ -45,8 +45,21 @@ impl Listener {
     pub fn mark_gap(&self) {
         self.owes_note.store(true, Relaxed);
         if !self.may_have_gap.swap(true, Relaxed) {
-            let _ = self.sender.error(&format!("{GAP_WARNING}. The agent saves its own copy when the trace ends"));
+            self.complain(&format!("{GAP_WARNING}. The agent saves its own copy when the trace ends"));
         }
+    }
+
+    /// A client that drops data still takes errors, and its user may never see the program's stderr.
+    pub fn complain(&self, problem: &str) {
+        let _ = self.sender.error(problem);
+    }
+
+    /// Only the client has the gap, so only it gets the note.
+    pub fn send_events(&self, format: Format, events: &[u8]) {
+        if self.owes_note.swap(false, Relaxed) {
+            self.send(&note(format, GAP_WARNING));
+        }
+        self.send(events);
     }
 
     pub fn release_held(&self) {
@@ -89,17 +102,17 @@ impl Stream {
         copy.rewind()?;
         io::copy(&mut copy.take(self.copied), &mut file)?;
         if self.is_copy_cut {
-            file.write_all(&self.note("this copy holds only the first part of what was sent to the client"))?;
+            file.write_all(&note(self.format, "this copy holds only the first part of what was sent to the client"))?;
         }
         file.write_all(end)?;
         Ok(file.keep()?.1)
     }
+}
 
-    fn note(&self, text: &str) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        Encoder::new(self.format).event(&Note { text: text.to_owned() }.into(), &mut bytes);
-        bytes
-    }
+fn note(format: Format, text: &str) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    Encoder::new(format).event(&Note { text: text.to_owned() }.into(), &mut bytes);
+    bytes
 }
 
 impl Sink for Stream {
@@ -109,11 +122,7 @@ impl Sink for Stream {
 
     /// Never fails: once the client has, the link's thread ends the session, and the rest goes to the copy.
     fn write(&mut self, events: &[u8]) -> io::Result<()> {
-        // The copy has no gap, and so no note.
-        if self.listener.owes_note.swap(false, Relaxed) {
-            self.listener.send(&self.note(GAP_WARNING));
-        }
-        self.listener.send(events);
+        self.listener.send_events(self.format, events);
         let len = self.copied + events.len() as u64;
         self.is_copy_cut = self.is_copy_cut
             || len > COPY_LIMIT_MIB << 20
@@ -148,8 +157,7 @@ impl Sink for Stream {
             Err(error) => format!("{loss}, and no copy could be kept: {error}"),
         };
         say(&message);
-        // A client that drops data still takes errors, and its user may never see the program's stderr.
-        let _ = self.listener.sender.error(&message);
+        self.listener.complain(&message);
         Ok(())
     }
 }

@@ -9,12 +9,13 @@ use tptp_protocol::rules::{Measure, Rule};
 use tptp_protocol::trace::{Frame, RuleBreach, RuleResult};
 
 use super::live_objects::Census;
-use crate::jvm::Jni;
+use super::running_calls::RunningCalls;
+use crate::jvm::{Jni, Object};
 use crate::kernel::stacks::Stacks;
 use crate::kernel::{self, Output, clock, in_jvm, muting};
 
 /// Later breaches of a rule are only counted.
-const BREACHES_WITH_STACKS: i64 = 10;
+pub const BREACHES_WITH_STACKS: i64 = 10;
 const MOST_FRAMES: usize = 128;
 /// The thread that broke the rule waits so long for its snapshot. It may hold a lock that the snapshot needs.
 const SNAPSHOT_PATIENCE: Duration = Duration::from_secs(5);
@@ -28,45 +29,86 @@ pub struct Check {
     pub measured: AtomicI64,
     pub unchecked: AtomicI64,
     pub breaches: AtomicI64,
-    worst: AtomicI64,
+    pub worst: AtomicI64,
     pub census: Census,
+    pub running: RunningCalls,
+}
+
+pub struct Breach {
+    /// How many of the rule's came before it.
+    pub earlier: i64,
+    pub value: i64,
+    /// The call has not ended, and `value` is its time so far.
+    pub is_running: bool,
+    pub whereabouts: Whereabouts,
+}
+
+#[derive(Default)]
+pub struct Whereabouts {
+    thread: String,
+    stack: Vec<Frame>,
+}
+
+impl Whereabouts {
+    pub fn of(jni: Jni<'_>, thread: Object<'_>) -> Whereabouts {
+        let stacks = Stacks::default();
+        let stack = stacks.spelled(stacks.intern(jni, &jni.frames_of(thread, MOST_FRAMES), MOST_FRAMES));
+        Whereabouts { thread: jni.thread_names(thread).unwrap_or_default().name, stack }
+    }
 }
 
 impl Check {
     pub fn new(rule: Rule, output: Output) -> Check {
         static NEXT_ID: AtomicI32 = AtomicI32::new(0);
-        let (matched, measured, unchecked, breaches, worst) = Default::default();
+        let (matched, measured, unchecked, breaches, worst, running) = Default::default();
         let (id, census) = (NEXT_ID.fetch_add(1, Relaxed), Census::new(rule.limit));
-        Check { id, rule, output, matched, measured, unchecked, breaches, worst, census }
+        Check { id, rule, output, matched, measured, unchecked, breaches, worst, census, running }
+    }
+
+    pub fn measure(&self, value: i64) {
+        self.measured.fetch_add(1, Relaxed);
+        self.worst.fetch_max(value, Relaxed);
     }
 
     pub fn judge(&self, jni: Jni<'_>, value: i64) {
-        self.measured.fetch_add(1, Relaxed);
-        self.worst.fetch_max(value, Relaxed);
+        self.measure(value);
         if value > self.rule.limit {
             self.breach(jni, value);
         }
     }
 
+    /// By the calling thread.
     #[cold]
     pub fn breach(&self, jni: Jni<'_>, value: i64) {
         let earlier = self.breaches.fetch_add(1, Relaxed);
-        if earlier >= BREACHES_WITH_STACKS {
-            return;
+        if earlier < BREACHES_WITH_STACKS {
+            let whereabouts = jni.current_thread().map(|thread| Whereabouts::of(jni, thread)).unwrap_or_default();
+            self.report_and_act(Breach { earlier, value, is_running: false, whereabouts });
         }
-        let thread = jni.current_thread().and_then(|thread| jni.thread_names(thread)).unwrap_or_default().name;
+    }
+
+    /// Not for a thread in one of the kernel's commands, which would keep the snapshot waiting.
+    pub fn report_and_act(&self, breach: Breach) {
+        let takes_snapshot = breach.earlier == 0 && self.rule.takes_snapshot;
+        self.report(breach);
+        if takes_snapshot {
+            save_snapshot(format!("rule{}", self.rule.line));
+        }
+    }
+
+    pub fn report(&self, breach: Breach) {
+        let Breach { earlier, value, is_running, whereabouts: Whereabouts { thread, stack } } = breach;
         let (line, rule, unit) =
             (self.rule.line as i64, self.rule.text.clone(), unit_name(self.rule.measure).to_owned());
-        let breach = RuleBreach { line, rule, unit, value, time_ns: clock::now_ns(), thread, stack: stack(jni) };
+        let breach = RuleBreach { line, rule, unit, value, time_ns: clock::now_ns(), thread, stack, is_running };
         self.output.send(move |trace| {
             if earlier == 0 {
                 trace.tell(describe_breach(&breach));
             }
-            trace.event(breach);
+            if earlier < BREACHES_WITH_STACKS {
+                trace.event(breach);
+            }
         });
-        if earlier == 0 && self.rule.takes_snapshot {
-            save_snapshot(format!("rule{line}"));
-        }
     }
 
     pub fn result(&self) -> RuleResult {
@@ -82,12 +124,6 @@ impl Check {
             worst: worst.load(Relaxed),
         }
     }
-}
-
-fn stack(jni: Jni<'_>) -> Vec<Frame> {
-    let frames = jni.own_frames(MOST_FRAMES);
-    let stacks = Stacks::default();
-    stacks.spelled(stacks.intern(jni, &frames, MOST_FRAMES))
 }
 
 fn save_snapshot(label: String) {

@@ -5,6 +5,7 @@
 mod check;
 mod live_objects;
 mod profiler;
+mod running_calls;
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -16,8 +17,8 @@ use tptp_protocol::rules::Measure;
 pub use profiler::RuleProfiler;
 
 use self::check::Check;
-use crate::jvm::Jni;
-use crate::kernel::{clock, muting};
+use crate::jvm::{Jni, Object};
+use crate::kernel::muting;
 
 /// What [`begin`] returns for a call that is not checked.
 pub const IGNORED: i64 = i64::MIN;
@@ -43,25 +44,25 @@ pub fn count(jni: Jni<'_>, id: i32) {
     }
 }
 
-pub fn begin(jni: Jni<'_>, id: i32) -> i64 {
+/// Returns the reading whose rise over the call is what the rule limits. `thread` is the calling one.
+pub fn begin(jni: Jni<'_>, thread: Object<'_>, id: i32) -> i64 {
     let Some(check) = find(id) else { return IGNORED };
-    gauge(jni, &check).unwrap_or_else(|| {
+    if check.rule.measure == Measure::Time {
+        return check.running.begin(jni, thread);
+    }
+    allocated_bytes(jni).unwrap_or_else(|| {
         check.unchecked.fetch_add(1, Relaxed);
         IGNORED
     })
 }
 
 pub fn end(jni: Jni<'_>, id: i32, start: i64) {
-    if let Some(check) = find(id).filter(|_| start != IGNORED)
-        && let Some(now) = gauge(jni, &check)
-    {
-        check.judge(jni, now - start);
+    let Some(check) = find(id).filter(|_| start != IGNORED) else { return };
+    if check.rule.measure == Measure::Time {
+        check.running.end(jni, &check, start);
+    } else if let Some(bytes) = allocated_bytes(jni) {
+        check.judge(jni, bytes - start);
     }
-}
-
-/// The reading whose rise over a call is what the rule limits.
-fn gauge(jni: Jni<'_>, check: &Check) -> Option<i64> {
-    if check.rule.measure == Measure::Time { Some(clock::now_ns()) } else { allocated_bytes(jni) }
 }
 
 /// What the calling thread has allocated, without what reading that has: before JDK 14, two arrays each time.

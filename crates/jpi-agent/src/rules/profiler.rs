@@ -10,9 +10,9 @@ use tptp_protocol::rules::{Measure, Rule};
 use tptp_protocol::trace::Skipped;
 
 use super::check::Check;
-use super::{ACTIVE, live_objects};
+use super::{ACTIVE, live_objects, running_calls};
 use crate::jvm::{Direct, Jni};
-use crate::kernel::{Output, Probing, jdk, probes};
+use crate::kernel::{Output, Probing, clock, jdk, probes};
 
 /// A bridge only passes its call on, which would then count twice.
 const BRIDGE: u16 = 0x0040;
@@ -23,9 +23,23 @@ pub struct RuleProfiler {
 }
 
 impl RuleProfiler {
-    pub fn new(rules: &[Rule], output: Output) -> RuleProfiler {
+    pub fn new(rules: &[Rule], output: Output) -> std::io::Result<RuleProfiler> {
         let checks = rules.iter().map(|rule| Arc::new(Check::new(rule.clone(), output.clone()))).collect();
-        RuleProfiler { checks, output }
+        let profiler = RuleProfiler { checks, output };
+        running_calls::watch(profiler.of(Measure::Time).map(Arc::downgrade).collect())?;
+        Ok(profiler)
+    }
+
+    fn of(&self, measure: Measure) -> impl Iterator<Item = &Arc<Check>> {
+        self.checks.iter().filter(move |check| check.rule.measure == measure)
+    }
+
+    fn stop_checking(&self, jni: Jni<'_>) {
+        ACTIVE.write().clear();
+        for check in self.of(Measure::Time) {
+            running_calls::overdue(jni, check).into_iter().for_each(|breach| check.report(breach));
+            check.running.forget_all().map(|start_ns| check.worst.fetch_max(clock::now_ns() - start_ns, Relaxed));
+        }
     }
 }
 
@@ -64,17 +78,15 @@ impl Profiler<Direct> for RuleProfiler {
     fn start(&self, jni: Jni<'_>) {
         probes::link_rules(jni);
         ACTIVE.write().clone_from(&self.checks);
-        for check in self.checks.iter().filter(|check| check.rule.measure == Measure::LiveObjects) {
-            live_objects::on_start(jni, check);
-        }
+        self.of(Measure::LiveObjects).for_each(|check| live_objects::on_start(jni, check));
     }
 
     fn set_paused(&self, jni: Jni<'_>, paused: bool) {
-        if paused { ACTIVE.write().clear() } else { self.start(jni) }
+        if paused { self.stop_checking(jni) } else { self.start(jni) }
     }
 
-    fn stop(&self, _: Jni<'_>) {
-        ACTIVE.write().clear();
+    fn stop(&self, jni: Jni<'_>) {
+        self.stop_checking(jni);
         let results: Vec<_> = self.checks.iter().map(|check| check.result()).collect();
         self.output.send(|trace| {
             for result in results {
@@ -93,7 +105,9 @@ fn add_probes(class: &mut ClassFile<'_>, patch: &mut Patch<'_>, check: &Check) -
         return Ok(());
     }
     let start = patch.add_local(b"J")?;
-    patch.on_entry(&push_id.invoke_static(pool, probes::CLASS, "ruleBegin", "(I)J")?.store(b"J", start));
+    let thread = push_id.invoke_static(pool, "java/lang/Thread", "currentThread", "()Ljava/lang/Thread;")?;
+    let begin = thread.invoke_static(pool, probes::CLASS, "ruleBegin", "(ILjava/lang/Thread;)J")?;
+    patch.on_entry(&begin.store(b"J", start));
     let arguments = Snippet::default().load(b"J", start).int(pool, check.id)?;
     let end = arguments.invoke_static(pool, probes::CLASS, "ruleEnd", "(JI)V")?;
     patch.on_return(&end);

@@ -72,6 +72,10 @@ impl TraceFile {
         Ok(TraceFile { path, format, working, len: Some(0), tail: None, shown: Shown::Earlier, is_followed: false })
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     fn end_bytes(&self) -> &'static [u8] {
         Encoder::new(self.format).end_bytes()
     }

@@ -66,8 +66,8 @@ impl Attach {
         let interruption = Interruption::catch()?;
         let mut trace = Trace::create(&output, format).with_context(|| format!("cannot write {}", output.display()))?;
         let mut client = super::connect(&jvm)?;
-        client.start(start, move |feed| trace.take(feed))?;
-        if !self.quiet {
+        client.ask_to_start(start, move |feed| trace.take(feed));
+        if super::await_start(&mut client, &interruption)? && !self.quiet {
             tell(&format!("jpi: profiling {} (pid {}); Ctrl-C stops\n", printable(&jvm.program()), jvm.pid));
         }
         match self.record(client, interruption) {
@@ -117,7 +117,7 @@ impl Trace {
             Feed::Trace(events) => self.write(&events, true),
             Feed::End(end) => self.write(&end, false),
             Feed::Notice(text) => {
-                tell(&format!("jpi: {}\n", text.lines().map(printable).collect::<Vec<_>>().join("\n")));
+                super::tell_notice(&text);
                 Ok(())
             }
             Feed::SaveCopy(label) => {

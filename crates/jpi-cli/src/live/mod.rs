@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use jpi_live::client::{Client, Jvm};
 use jpi_live::protocol::Start;
+use jpi_report::text::printable;
 use nix::poll::{PollFd, PollFlags, PollTimeout};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
@@ -43,6 +44,18 @@ fn start_request(profiling: &Profiling, server: &str, wants_trace: bool) -> Resu
     let paths = filters_file.into_iter().chain(rules_file);
     let files = paths.map(|path| Ok((path.display().to_string(), files::read_text(&path)?)));
     Ok(Start { line, files: files.collect::<Result<_>>()?, wants_trace })
+}
+
+/// Returns false if Ctrl-C came first, and leaves that for the next wait to see.
+fn await_start(client: &mut Client, interruption: &Interruption) -> Result<bool> {
+    while client.is_starting() && matches!(interruption.wait(&[client.as_fd()], None)?, Woken::Readable(_)) {
+        client.receive_feed()?;
+    }
+    Ok(!client.is_starting())
+}
+
+fn tell_notice(text: &str) {
+    crate::run::tell(&format!("jpi: {}\n", text.lines().map(printable).collect::<Vec<_>>().join("\n")));
 }
 
 /// Turns Ctrl-C and its like into something to wait for, until it is dropped.

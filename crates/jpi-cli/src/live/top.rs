@@ -3,7 +3,8 @@
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::process::ExitCode;
-use std::sync::mpsc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -52,19 +53,26 @@ impl Top {
         let (jvm, interruption) = (Jvm::find(self.pid)?, Interruption::catch()?);
         let start = super::start_request(&self.profiling, "format=binary", false)?;
         let (mut client, (notify, notices)) = (super::connect(&jvm)?, mpsc::channel());
+        let has_screen = Arc::new(AtomicBool::new(false));
         if !client.status()?.is_profiled {
-            client.start(start, move |feed| {
-                if let Feed::Notice(text) = feed {
-                    let _ = notify.send(text);
+            let has_screen = has_screen.clone();
+            client.ask_to_start(start, move |feed| {
+                match feed {
+                    Feed::Notice(text) if has_screen.load(Relaxed) => _ = notify.send(text),
+                    Feed::Notice(text) => super::tell_notice(&text),
+                    _ => {}
                 }
                 Ok(())
-            })?;
+            });
         }
+        let has_started = super::await_start(&mut client, &interruption)?;
+        has_screen.store(is_on_a_terminal(), Relaxed);
         let title = format!("{} (pid {})", printable(&jvm.program()), jvm.pid);
         let query = Query { changes: self.changes, ..self.rows.query() };
         let mut session = Session { client, title, query, statistics: Vec::new(), notice: None, notices };
-        let watched = self.watch(&mut session, &interruption);
+        let watched = if has_started { self.watch(&mut session, &interruption) } else { Ok(()) };
         drop(interruption);
+        has_screen.store(false, Relaxed);
         match watched.and_then(|()| Ok(session.client.command(&Request::Stop)?)) {
             Err(error) if matches!(error.downcast_ref(), Some(Error::Ended)) => crate::files::warn(&error.to_string()),
             Err(error) if error.downcast_ref().is_some_and(|it: &io::Error| it.kind() == io::ErrorKind::BrokenPipe) => {
@@ -164,6 +172,10 @@ impl Session {
     }
 }
 
+fn is_on_a_terminal() -> bool {
+    io::stdin().is_terminal() && io::stdout().is_terminal()
+}
+
 /// The terminal's other screen, with keys read one by one, until it is dropped.
 struct Screen {
     earlier: Termios,
@@ -171,7 +183,7 @@ struct Screen {
 
 impl Screen {
     fn open() -> Result<Option<Screen>> {
-        if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+        if !is_on_a_terminal() {
             return Ok(None);
         }
         let earlier = termios::tcgetattr(io::stdin())?;

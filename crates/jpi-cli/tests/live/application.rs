@@ -22,8 +22,10 @@ fn java(jpi: &Jpi, jdk: &Jdk, jar: &str, arguments: &[&str]) -> Finished {
 
 fn stretches(jpi: &Jpi, jdk: &Jdk, line: &str, arguments: &[&str]) -> Finished {
     let agent = format!("-agentpath:{}=JPIAgent:{line}", jpi.agent_path().display());
-    let finished = java(jpi, jdk, &JAR, &[&[crate::jni_checks(jdk), &agent, "Stretches"], arguments].concat());
-    assert!(finished.stdout.is_empty() && !finished.stderr.contains("internal error"), "{finished:?}");
+    let finished = java(jpi, jdk, &JAR, &[&["-Xcheck:jni", &agent, "Stretches"], arguments].concat());
+    // JDK 8's launcher earns a warning for each of the program's arguments, with or without an agent.
+    let warnings = if jdk.version == 8 { arguments.len() } else { 0 };
+    assert!(finished.stdout.lines().count() <= warnings && !finished.stderr.contains("internal error"), "{finished:?}");
     finished
 }
 
@@ -77,6 +79,13 @@ fn mistakes_are_refused_and_change_nothing() {
     let said = stretches(&jpi, newest_jdk(), "server=application,file=t.trcxml;CGProf", &["mistakes"]).stderr;
     assert_eq!(said.matches("runGC is refused").count(), 1, "{said}");
     assert_eq!(jpi.report(&jpi.path("t.trcxml")).calls("Stretches.leaf"), 3);
+}
+
+#[test]
+fn new_settings_let_no_call_into_a_pause() {
+    let jpi = jpi();
+    stretches(&jpi, newest_jdk(), "server=application", &["pause"]);
+    assert_eq!(jpi.report(&jpi.path("trace.trcxml")).calls("Stretches.leaf"), 3);
 }
 
 #[test]

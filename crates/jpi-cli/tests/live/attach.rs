@@ -33,7 +33,7 @@ fn assert_has_no_probes(jpi: &Jpi, shop: &mut Shop) {
 fn a_bare_jvm_is_listed_profiled_again_and_again_and_left_clean() {
     for jdk in jdks() {
         let jpi = jpi();
-        let mut shop = Shop::start(&jpi, jdk, &[crate::jni_checks(jdk), "-Dpassword=secret"]);
+        let mut shop = Shop::start(&jpi, jdk, &["-Xcheck:jni", "-Dpassword=secret"]);
         let listed = finish(&mut jpi.command(&["ps"])).success().stdout;
         let row = listed.lines().find(|row| row.starts_with(&format!("{} ", shop.pid))).unwrap();
         assert!(row.ends_with(" Shop") && !row.contains("secret") && !row.contains("loaded"), "{row}");
@@ -97,6 +97,58 @@ fn a_class_that_refuses_is_named_and_the_rest_are_profiled() {
         assert_eq!((report.calls("Shop.checkout"), report.list("skipped").len()), (4, 2));
         shop.end();
     }
+}
+
+#[test]
+fn a_loop_that_is_left_in_the_interpreter_is_named() {
+    for jdk in [&jdks()[0], newest_jdk()] {
+        let jpi = jpi();
+        let mut shop = Shop::start(&jpi, jdk, &[]);
+        shop.ask("spin");
+        for (excluded, warnings) in [("Spinner", 0), ("Other", 1)] {
+            let said = shop.run(&jpi, "attach", &["--duration", "1ms", "--exclude", excluded]).success().stderr;
+            assert_eq!(
+                [said.matches("is busy in").count(), said.matches("call of Spinner.run").count()],
+                [warnings; 2],
+                "{said}"
+            );
+        }
+        shop.end();
+    }
+}
+
+#[test]
+fn an_interface_with_no_code_is_not_retransformed() {
+    let (jpi, jdk) = (jpi(), newest_jdk());
+    if jdk.version == 8 {
+        return skip("JDK 8 has no -Xlog");
+    }
+    let mut shop = Shop::start(&jpi, jdk, &["-Xlog:redefine+class+load:file=redefined"]);
+    shop.ask("hang");
+    shop.run(&jpi, "attach", &["--duration", "1ms", "-q"]).success();
+    shop.end();
+    let log = std::fs::read_to_string(jpi.path("redefined")).unwrap();
+    assert!(log.contains("name=Hang,") && !log.contains("name=Plain"), "{log}");
+}
+
+#[test]
+fn an_attach_that_will_be_slow_says_so_and_can_be_called_off() {
+    let Some(jdk) = testkit::jdk(8) else { return skip("only JDK 8 is that slow") };
+    let jpi = jpi();
+    let mut shop = Shop::start(&jpi, jdk, &[]);
+    assert_eq!(shop.ask("crowd 12000"), "12000");
+    let mut attached = Background::start(&mut shop.command(&jpi, "attach", &["-o", "t.trcbin"]));
+    wait_until(|| attached.stderr().contains("jpi: "));
+    attached.signal(Signal::SIGINT);
+    assert!(attached.wait().success());
+    let said = attached.stderr();
+    for words in ["JDK 8 needs about ", "--include", "profiling ended before "] {
+        assert!(said.contains(words), "{said}");
+    }
+    assert_eq!(jpi.report(&jpi.path("t.trcbin")).0["cut"], false);
+    let narrow = shop.run(&jpi, "attach", &["--include", "Shop", "--duration", "1ms"]).success();
+    assert!(!narrow.stderr.contains("needs about"), "{narrow:?}");
+    shop.end();
 }
 
 #[test]

@@ -23,11 +23,6 @@ fn jpi() -> Jpi {
     Jpi::new(env!("CARGO_BIN_EXE_jpi"))
 }
 
-/// JDK 8's checker blames a native method for what the JDK's own have left unchecked before it.
-fn jni_checks(jdk: &Jdk) -> &'static str {
-    if jdk.version > 8 { "-Xcheck:jni" } else { "-Xverify:all" }
-}
-
 #[track_caller]
 fn wait_until(mut is_so: impl FnMut() -> bool) {
     let started = Instant::now();

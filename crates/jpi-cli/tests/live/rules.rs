@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use nix::sys::signal::Signal;
 use testkit::{Finished, Jdk, Jpi, finish, jdks, newest_jdk};
 
@@ -31,7 +33,10 @@ fn each_kind_of_rule_is_breached_just_past_its_limit() {
         let jpi = jpi();
         let Finished { status, stdout, stderr } = check(&jpi, jdk, rules, &[], &[]);
         assert_eq!((status.code(), &*stdout), (Some(3), "500\n"), "JDK {}: {stderr}", jdk.version);
-        assert!(stderr.contains("Limits.slow takes over 200 ms\n    at Limits.slow"), "{stderr}");
+        assert!(
+            stderr.contains("Limits.slow takes over 200 ms\n    at ") && stderr.contains("at Limits.slow"),
+            "{stderr}"
+        );
         assert!(stderr.contains("line 12 matches nothing"), "{stderr}");
         let report = jpi.report(&jpi.path("t.trcbin"));
         let figures = |key| report.list("rules").iter().map(|rule| rule[key].as_i64().unwrap()).collect::<Vec<_>>();
@@ -73,4 +78,36 @@ fn attach_reports_a_breach_at_once_and_on_our_side() {
     assert_eq!(attached.wait().code(), Some(3));
     assert_eq!(jpi.report(&jpi.path("t.rule1.trcxml")).list("breaches").len(), 1);
     shop.end();
+}
+
+#[test]
+fn a_call_that_hangs_is_reported_while_it_does_and_counts_once() {
+    for jdk in jdks() {
+        let jpi = jpi();
+        std::fs::write(jpi.path("r"), "Hang.act takes over 100 ms then snapshot\nHang.<init> takes over 2 s").unwrap();
+        let mut shop = Shop::start(&jpi, jdk, &["-Xcheck:jni"]);
+        let mut attached = shop.attach(&jpi, &["--rules", "r", "-o", "t.trcbin"]);
+        shop.ask("hang");
+        wait_until(|| attached.stderr().contains("saved a snapshot"));
+        let said = attached.stderr();
+        assert!(
+            said.contains(" so far on thread stuck") && said.contains("at Hang.act"),
+            "JDK {}: {said}",
+            jdk.version
+        );
+        shop.ask("release");
+        // This one never ends. Meanwhile the constructor that threw would seem overdue.
+        shop.ask("hang");
+        let waited = Duration::from_millis(if jdk.version == newest_jdk().version { 2100 } else { 300 });
+        std::thread::sleep(waited);
+        wait_until(|| shop.client(&jpi).report().unwrap().matches("Hang.act\"").count() == 2);
+        attached.signal(Signal::SIGINT);
+        assert_eq!(attached.wait().code(), Some(3));
+        let report = jpi.report(&jpi.path("t.trcbin"));
+        let [act, constructor] = report.list("rules") else { panic!("{}", report.0) };
+        assert_eq!([&act["breaches"], &act["measured"], &constructor["breaches"]], [2, 2, 0], "JDK {}", jdk.version);
+        assert!(act["worst"].as_u64().unwrap() > 100_000_000);
+        assert!(report.list("breaches").iter().all(|breach| breach["running"] == true));
+        shop.end();
+    }
 }

@@ -9,7 +9,7 @@ public final class Served {
     /** Each order leaves a new one here. */
     static Served[] latest;
 
-    public static void main(String[] args) throws IOException {
+    public static void main(String[] args) throws IOException, ReflectiveOperationException {
         for (String order : args) {
             obey(order);
         }
@@ -17,9 +17,20 @@ public final class Served {
             obey("0");
             BufferedReader in = new BufferedReader(new InputStreamReader(System.in));
             for (String order = in.readLine(); order != null; order = in.readLine()) {
-                obey(order);
+                if (order.endsWith("Profiling")) {
+                    control(order);
+                } else {
+                    obey(order);
+                }
             }
         }
+    }
+
+    /** An order such as {@code startProfiling} goes to application mode. */
+    private static void control(String method) throws ReflectiveOperationException {
+        Class<?> profiler = Class.forName("org.eclipse.tptp.platform.jvmti.runtime.profiler.Profiler");
+        profiler.getMethod(method).invoke(profiler.getMethod("getProfiler").invoke(null));
+        System.out.println("done");
     }
 
     /** The order 20 makes 21891 calls of fib, and one of Other.twice. */

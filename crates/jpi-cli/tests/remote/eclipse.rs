@@ -50,19 +50,30 @@ async fn attach(eclipse: &Eclipse, jdk: &Jdk, line: &str, route: &[&str]) {
     assert_eq!(fib_calls(&join(eclipse, jdk, line, route).await), CALLS, "JDK {} {line}", jdk.version);
 }
 
+/// Returns the client, once it has data, and its further events.
+async fn monitor(
+    eclipse: &Eclipse,
+    place: &Place,
+    controller: &Controller,
+    jvm: &Jvm,
+    route: &[&str],
+) -> (Owned, impl Iterator<Item = String> + use<>) {
+    let pid = client_of(controller.port, jvm).await.1.pid.to_string();
+    let mut client = client(eclipse, place, controller);
+    let mut client =
+        Owned(client.args(["attach", &pid]).args(LIVE).args(route).stdout(Stdio::piped()).spawn().unwrap());
+    let mut events = BufReader::new(client.0.stdout.take().unwrap()).lines().map(Result::unwrap);
+    assert!(events.any(|event| event.starts_with("data route")));
+    (client, events)
+}
+
 /// Attaches to `Served`, which then obeys one order and ends. Returns the client's folder.
 async fn join(eclipse: &Eclipse, jdk: &Jdk, line: &str, route: &[&str]) -> Place {
     let place = Place::new();
     let controller = place.controller(jdk, route);
     let mut jvm = place.jvm(jdk, line);
     jvm.fib(20);
-    let pid = client_of(controller.port, &jvm).await.1.pid.to_string();
-    let mut client = client(eclipse, &place, &controller);
-    let mut client = Owned(
-        client.args(["attach", &pid, "--model", "model.json"]).args(route).stdout(Stdio::piped()).spawn().unwrap(),
-    );
-    let mut events = BufReader::new(client.0.stdout.take().unwrap()).lines().map(Result::unwrap);
-    assert!(events.any(|event| event.starts_with("data route")));
+    let (_client, events) = monitor(eclipse, &place, &controller, &jvm, route).await;
     jvm.fib(20);
     assert_eq!(jvm.finish(), "");
     assert_eq!(events.last().unwrap(), "done");
@@ -93,6 +104,25 @@ async fn it_shows_the_exact_counts_of_a_program_that_it_attaches_to() {
     let Some(eclipse) = Eclipse::find() else { return };
     for ((line, route), jdk) in ATTACHES.into_iter().zip([&jdks()[0], newest_jdk()]) {
         attach(&eclipse, jdk, line, route).await;
+    }
+}
+
+#[tokio::test]
+async fn it_shows_what_a_program_in_application_mode_recorded_before_and_after_it_attached() {
+    let Some(eclipse) = Eclipse::find() else { return };
+    for (jdk, format, route) in ends() {
+        let place = Place::new();
+        let controller = place.controller(jdk, route);
+        let mut jvm = place.application(jdk, &format!(",format={format};CGProf:execdetails={}", format == "binary"));
+        jvm.control("startProfiling");
+        jvm.fib(20);
+        let (_client, events) = monitor(&eclipse, &place, &controller, &jvm, route).await;
+        jvm.fib(20);
+        jvm.control("stopProfiling");
+        jvm.fib(20);
+        assert_eq!(jvm.finish(), "");
+        assert_eq!(events.last().unwrap(), "done");
+        assert_eq!(fib_calls(&place), 2 * CALLS, "{format}");
     }
 }
 

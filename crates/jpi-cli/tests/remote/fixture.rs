@@ -68,6 +68,13 @@ impl Place {
         Controller { process, port }
     }
 
+    /// Starts `Served` in application mode. `rest` follows that on the agent line.
+    pub fn application(&self, jdk: &Jdk, rest: &str) -> Jvm {
+        let jar = String::from_utf8(jpi().arg("api-jar").output().unwrap().stdout).unwrap();
+        let options = [agent_option(&format!("application{rest}")), format!("-Xbootclasspath/a:{}", jar.trim())];
+        Jvm::start(self.enter(jdk.java().args(options)))
+    }
+
     /// Starts `Served` on its input. `line` follows `server=`.
     pub fn jvm(&self, jdk: &Jdk, line: &str) -> Jvm {
         Jvm::start(self.enter(jdk.java().arg(agent_option(line))))
@@ -136,6 +143,12 @@ impl Jvm {
         writeln!(self.started().process.0.stdin.as_ref().unwrap(), "{n}").unwrap();
         let expected = (0..n).fold((0u64, 1), |(a, b), _| (b, a + b)).0 * 2;
         assert_eq!(self.output.next().unwrap().unwrap(), expected.to_string());
+    }
+
+    /// Returns when the program has called this method of its `Profiler`.
+    pub fn control(&mut self, method: &str) {
+        writeln!(self.started().process.0.stdin.as_ref().unwrap(), "{method}").unwrap();
+        assert_eq!(self.output.next().unwrap().unwrap(), "done");
     }
 
     /// Lets the program end, and returns its stderr.

@@ -1,5 +1,6 @@
 //! Real JVMs under `jpi controller`, driven by our client and by Eclipse's.
 
+mod application;
 mod eclipse;
 mod faults;
 mod fixture;

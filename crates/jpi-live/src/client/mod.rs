@@ -61,6 +61,7 @@ type Listener = Box<dyn FnMut(Feed) -> io::Result<()> + Send>;
 pub struct Client {
     socket: UnixStream,
     listener: Listener,
+    is_starting: bool,
 }
 
 impl Client {
@@ -73,7 +74,7 @@ impl Client {
         if greeting != protocol::GREETING {
             return Err(Error::OtherRelease(greeting));
         }
-        Ok(Client { socket, listener: Box::new(|_| Ok(())) })
+        Ok(Client { socket, listener: Box::new(|_| Ok(())), is_starting: false })
     }
 
     /// Starts a session. `listener` gets what it sends during each later request, and in [`Self::receive_feed`]. The
@@ -83,8 +84,22 @@ impl Client {
         start: Start,
         listener: impl FnMut(Feed) -> io::Result<()> + Send + 'static,
     ) -> Result<(), Error> {
-        self.listener = Box::new(listener);
-        self.command(&Request::Start(start))
+        self.ask_to_start(start, listener);
+        while self.is_starting {
+            self.receive_feed()?;
+        }
+        Ok(())
+    }
+
+    /// As [`Self::start`], without waiting: JDK 8 can take many seconds. While [`Self::is_starting`], call
+    /// [`Self::receive_feed`], or call the start off with [`Request::Stop`].
+    pub fn ask_to_start(&mut self, start: Start, listener: impl FnMut(Feed) -> io::Result<()> + Send + 'static) {
+        (self.listener, self.is_starting) = (Box::new(listener), true);
+        self.send(&Request::Start(start));
+    }
+
+    pub fn is_starting(&self) -> bool {
+        self.is_starting
     }
 
     /// Starts a session that only answers queries. `line` is an agent line.
@@ -134,14 +149,16 @@ impl Client {
         self.receive()?.map_or(Ok(()), |_| Err(unexpected()))
     }
 
-    fn request(&mut self, request: &Request) -> Result<Reply, Error> {
-        // If the JVM has gone, what it sent last is still to be read.
+    /// If the JVM has gone, what it sent last is still to be read, so a failure shows only then.
+    fn send(&self, request: &Request) {
         let _ = protocol::send(&self.socket, request);
+    }
+
+    fn request(&mut self, request: &Request) -> Result<Reply, Error> {
+        self.send(request);
         loop {
-            match self.receive()? {
-                Some(Reply::Refused(reason)) => return Err(Error::Refused(reason)),
-                Some(reply) => return Ok(reply),
-                None => {}
+            if let Some(reply) = self.receive()? {
+                return Ok(reply);
             }
         }
     }
@@ -149,7 +166,10 @@ impl Client {
     fn receive(&mut self) -> Result<Option<Reply>, Error> {
         match protocol::receive(&self.socket) {
             Ok(Reply::Feed(feed)) => Ok((self.listener)(feed).map(|()| None)?),
-            Ok(reply) => Ok(Some(reply)),
+            Ok(reply) => match (reply, std::mem::take(&mut self.is_starting)) {
+                (Reply::Refused(reason), _) => Err(Error::Refused(reason)),
+                (reply, was_starting) => Ok((!was_starting).then_some(reply)),
+            },
             Err(error) if matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset) => {
                 Err(Error::Ended)
             }

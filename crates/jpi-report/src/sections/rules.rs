@@ -39,15 +39,18 @@ fn amount(value: i64, unit: &str) -> String {
     }
 }
 
+fn extent(breach: &RuleBreach) -> String {
+    amount(breach.value, &breach.unit) + if breach.is_running { " so far" } else { "" }
+}
+
 fn place(frame: &Frame) -> String {
     if frame.line > 0 { format!("{}:{}", frame.method, frame.line) } else { frame.method.clone() }
 }
 
 /// For a terminal, with a line for each frame.
 pub fn describe_breach(breach: &RuleBreach) -> String {
-    let RuleBreach { line, rule, unit, value, thread, stack, .. } = breach;
-    let heading =
-        format!("the rule on line {line} is breached, with {} on thread {thread}: {rule}", amount(*value, unit));
+    let RuleBreach { line, rule, thread, stack, .. } = breach;
+    let heading = format!("the rule on line {line} is breached, with {} on thread {thread}: {rule}", extent(breach));
     let lines = [heading].into_iter().chain(stack.iter().map(|frame| format!("    at {}", place(frame))));
     lines.map(|line| printable(&line)).collect::<Vec<_>>().join("\n")
 }
@@ -102,7 +105,7 @@ impl Section for Rules {
         let breach = |it: &RuleBreach| {
             let stack: Vec<_> = it.stack.iter().map(|at| json!({"method": at.method, "line": at.line})).collect();
             json!({"line": it.line, "rule": it.rule, "unit": it.unit, "value": it.value, "thread": it.thread,
-                   "time_ns": view.profile.since_start(it.time_ns), "stack": stack})
+                   "running": it.is_running, "time_ns": view.profile.since_start(it.time_ns), "stack": stack})
         };
         json.put_list("breaches", self.breaches.iter().map(breach));
     }
@@ -121,7 +124,7 @@ impl Section for Rules {
         let breach = |it: &RuleBreach| {
             let stack = it.stack.iter().take(4).map(place).collect::<Vec<_>>().join(" < ");
             let time = view.profile.since_start(it.time_ns).into();
-            [time, it.line.into(), amount(it.value, &it.unit).into(), Cell::from(&*it.thread), stack.into()]
+            [time, it.line.into(), extent(it).into(), Cell::from(&*it.thread), stack.into()]
         };
         let [verdict, worst, rule, with, thread, stack] =
             ["verdict", "worst", "rule", "with", "thread", "stack"].map(Column::text);
@@ -141,7 +144,7 @@ impl Section for Rules {
         let finding = |breach: &RuleBreach| Finding {
             weight: Finding::ALARM,
             subject: breach.rule.clone(),
-            text: format!("was breached, with {}", amount(breach.value, &breach.unit)),
+            text: format!("was breached, with {}", extent(breach)),
             table: "breaches",
         };
         self.first_breaches().map(finding).collect()

@@ -545,6 +545,8 @@ events! {
         thread: String = Text("threadName"),
         /// The innermost frame first.
         stack: Vec<Frame> = List("stack"),
+        /// The call had not ended, and `value` is its time so far.
+        is_running: bool = Flag("running") optional,
     }
 
     /// What one rule saw during one session.

@@ -210,6 +210,27 @@ public class Stretches {
         work(1);
     }
 
+    /** Another thread calls leaf all through a pause, in which the settings change. */
+    static void pause() throws InterruptedException {
+        profiler.startProfiling();
+        profiler.pauseProfiling();
+        Thread load = new Thread(() -> {
+            while (!isOver) {
+                spins += leaf(1);
+            }
+        });
+        load.start();
+        for (int i = 0; i < 100; i++) {
+            profiler.setMode(i % 2 == 0 ? PROFILER_EXECUTION_CG : PROFILER_EXECUTION_AGG);
+        }
+        isOver = true;
+        load.join();
+        profiler.setFilter(new String[] {"Stretches leaf INCLUDE", "* * EXCLUDE"});
+        profiler.resumeProfiling();
+        work(3);
+        check(LiveProfile.query(Query.by(Query.By.METHOD)).get("calls", "Stretches.work(int)") == 0, "the new filter");
+    }
+
     public static void main(String[] arguments) throws Exception {
         if (arguments[0].equals("absent")) {
             refuses(Profiler::getProfiler, arguments[1]);
@@ -223,6 +244,9 @@ public class Stretches {
                 break;
             case "mistakes":
                 mistakes();
+                break;
+            case "pause":
+                pause();
                 break;
             case "objects":
                 objects();

@@ -1,7 +1,10 @@
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Paths;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.concurrent.Semaphore;
 
 /** Does what each line of its input says, and answers with a line. A checkout calls price twice. */
@@ -40,6 +43,14 @@ public class Shop {
                 worker.start();
                 worker.join();
                 return "joined";
+            case "hang":
+                return Hang.begin();
+            case "release":
+                return Hang.end();
+            case "spin":
+                return Spinner.begin();
+            case "crowd":
+                return Loader.crowd(count);
             case "other":
                 return Other.touch();
             case "break":
@@ -63,6 +74,66 @@ public class Shop {
 class Other {
     static String touch() {
         return "touched".trim();
+    }
+}
+
+interface Plain {
+    void act();
+}
+
+class Hang extends ArrayList<String> implements Plain {
+    private static final long serialVersionUID = 1;
+    static final Semaphore GO_ON = new Semaphore(0);
+    static Thread stuck;
+
+    Hang() {}
+
+    /** It ends at once, where no probe can see that. */
+    Hang(int capacity) {
+        super(capacity);
+    }
+
+    @Override
+    public void act() {
+        GO_ON.acquireUninterruptibly();
+    }
+
+    static String begin() {
+        try {
+            new Hang(-1);
+        } catch (IllegalArgumentException expected) {
+            stuck = new Thread(new Hang()::act, "stuck");
+        }
+        stuck.setDaemon(true);
+        stuck.start();
+        return "hanging";
+    }
+
+    static String end() throws InterruptedException {
+        GO_ON.release();
+        stuck.join();
+        return "released";
+    }
+}
+
+class Spinner extends Thread {
+    volatile long turns;
+
+    @Override
+    public void run() {
+        while (turns >= 0) {
+            turns++;
+        }
+    }
+
+    static String begin() throws InterruptedException {
+        Spinner spinner = new Spinner();
+        spinner.setDaemon(true);
+        spinner.start();
+        while (spinner.turns == 0) {
+            Thread.sleep(1);
+        }
+        return "spinning";
     }
 }
 
@@ -93,6 +164,7 @@ class Late extends Base {
 class Loader extends ClassLoader {
     static final Semaphore STALLED = new Semaphore(0);
     static final Semaphore GO_ON = new Semaphore(0);
+    static final List<Class<?>> CROWD = new ArrayList<>();
     static Loader loader;
     static Thread loading;
     static Class<?> late;
@@ -116,11 +188,27 @@ class Loader extends ClassLoader {
             GO_ON.acquireUninterruptibly();
         }
         try {
-            byte[] bytes = Files.readAllBytes(Paths.get(System.getProperty("java.class.path"), name + ".class"));
+            byte[] bytes = bytesOf(name);
             return defineClass(name, bytes, 0, bytes.length);
         } catch (java.io.IOException absent) {
             throw new ClassNotFoundException(name);
         }
+    }
+
+    /** Loads copies of Other, under names of the same length. */
+    static int crowd(int count) throws Exception {
+        Loader copier = new Loader();
+        String template = new String(bytesOf("Other"), StandardCharsets.ISO_8859_1);
+        while (CROWD.size() < count) {
+            String name = String.format("O%04x", CROWD.size());
+            byte[] bytes = template.replace("Other", name).getBytes(StandardCharsets.ISO_8859_1);
+            CROWD.add(Class.forName(copier.defineClass(name, bytes, 0, bytes.length).getName(), true, copier));
+        }
+        return count;
+    }
+
+    static byte[] bytesOf(String name) throws java.io.IOException {
+        return Files.readAllBytes(Paths.get(System.getProperty("java.class.path"), name + ".class"));
     }
 
     static String begin() {
