@@ -97,6 +97,13 @@ impl Bench {
         self.jpi.path("bench.trcbin")
     }
 
+    /// `java` with the workloads' class path, for a program that is to be steered.
+    pub fn java(&self, jdk: &Jdk) -> Command {
+        let mut java = self.jpi.java(jdk);
+        java.args(&self.java_options).args(HEAP);
+        java
+    }
+
     /// Runs a main class with its arguments.
     pub fn run(&self, jdk: &Jdk, launch: Launch<'_>, program: &[&str]) -> Run {
         let mut java_arguments: Vec<&str> = self.java_options.iter().map(String::as_str).chain(HEAP).collect();
@@ -107,6 +114,7 @@ impl Bench {
         if let Launch::Jpi(options, _) = launch {
             command.args([env!("CARGO_BIN_EXE_jpi"), "run", "-q", "-o"]).arg(self.trace()).args(options).arg("--");
         }
+        command.env("JPI_CONTROLLER_SOCKET", self.jpi.path("agents.sock"));
         let start = Instant::now();
         let output = command.arg(jdk.tool("java")).args(java_arguments).output().expect("GNU time is installed");
         let wall_ms = start.elapsed().as_secs_f64() * 1e3;

@@ -1,3 +1,6 @@
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.lang.instrument.Instrumentation;
 import java.lang.management.ManagementFactory;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -5,40 +8,91 @@ import java.nio.file.Paths;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.concurrent.Callable;
 import org.eclipse.tptp.platform.jvmti.runtime.profiler.LiveProfile;
 import org.eclipse.tptp.platform.jvmti.runtime.profiler.Profiler;
 import org.eclipse.tptp.platform.jvmti.runtime.profiler.Query;
 
 /** The programs of the benchmark's live sections. The first argument names one. */
 public class Live {
-    static volatile boolean isOver;
+    static Instrumentation instrumentation;
 
-    static void attach(String jpi, String duration) throws Exception {
-        String pid = ManagementFactory.getRuntimeMXBean().getName().split("@")[0];
-        if (new ProcessBuilder(jpi, "attach", pid, "-q", "-d", duration, "-o", "/dev/null").start().waitFor() != 0) {
+    /** Lets a program retransform classes with no change, which shows what the JVM itself spends on that. */
+    public static void premain(String options, Instrumentation given) {
+        instrumentation = given;
+    }
+
+    public static void agentmain(String options, Instrumentation given) {
+        instrumentation = given;
+    }
+
+    static String pid() {
+        return ManagementFactory.getRuntimeMXBean().getName().split("@")[0];
+    }
+
+    /** From another JVM, since the JIT works otherwise with an agent that is there from the start. */
+    static void loadLate(String jar) throws Exception {
+        String home = System.getProperty("java.home");
+        String classPath = System.getProperty("java.class.path") + ":" + home + "/../lib/tools.jar";
+        new ProcessBuilder(home + "/bin/java", "-cp", classPath, "Live", "load", pid(), jar).inheritIO().start().waitFor();
+    }
+
+    /** Runs {@code meanwhile} once the probes are in, and returns once they are out. */
+    static void attach(String jpi, Callable<?> meanwhile) throws Exception {
+        Process attached = new ProcessBuilder(jpi, "attach", pid(), "-d", "1s", "-o", "attached.trcbin").start();
+        BufferedReader said = new BufferedReader(new InputStreamReader(attached.getErrorStream()));
+        for (String line; (line = said.readLine()) != null; ) {
+            if (line.endsWith("Ctrl-C stops")) {
+                meanwhile.call();
+            }
+        }
+        if (attached.waitFor() != 0) {
             throw new AssertionError("jpi attach failed");
         }
     }
 
-    /** Runs a workload, and profiles one second near its start, by attaching or from within. */
-    static void after(String how, String workload, String rounds) throws Exception {
-        Thread profiling = new Thread(() -> {
-            try {
-                Thread.sleep(200);
-                if (how.equals("stop")) {
+    /** For each line of input, runs a round and prints its result and time. A line may ask for it to be profiled. */
+    static void takeTurns(String jpi, Callable<Long> work) {
+        try (BufferedReader orders = new BufferedReader(new InputStreamReader(System.in))) {
+            for (String order; (order = orders.readLine()) != null; ) {
+                if (order.equals("attach")) {
+                    attach(jpi, () -> forASecond(work));
+                } else if (order.equals("start")) {
                     Profiler.getProfiler().startProfiling();
-                    Thread.sleep(1000);
+                    forASecond(work);
                     Profiler.getProfiler().stopProfiling();
-                } else if (!how.equals("bare")) {
-                    attach(how, "1s");
                 }
-            } catch (Exception failure) {
-                throw new AssertionError(failure);
+                long start = System.nanoTime();
+                long checksum = work.call();
+                long elapsed = System.nanoTime() - start;
+                System.out.println(checksum + " " + elapsed / 1e6);
             }
-        });
-        profiling.setUncaughtExceptionHandler((thread, error) -> Runtime.getRuntime().halt(1));
-        profiling.start();
-        Class.forName(workload).getMethod("main", String[].class).invoke(null, (Object) new String[] {rounds});
+        } catch (Exception failure) {
+            throw new AssertionError(failure);
+        }
+    }
+
+    static Void forASecond(Callable<Long> work) throws Exception {
+        for (long start = System.nanoTime(); System.nanoTime() - start < 1e9; ) {
+            work.call();
+        }
+        return null;
+    }
+
+    /** The agent is jpi's command, or the jar that changes nothing. */
+    static void classes(String agent) throws Exception {
+        Class<?>[] beans = new Beans(10_000).all.toArray(new Class<?>[0]);
+        Callable<?> halfway = () -> System.out.append("detaching\n");
+        System.out.println("attaching");
+        if (!agent.endsWith(".jar")) {
+            attach(agent, halfway);
+        } else {
+            loadLate(agent);
+            instrumentation.retransformClasses(beans);
+            halfway.call();
+            instrumentation.retransformClasses(beans);
+        }
+        System.out.println("classes=" + beans.length);
     }
 
     /** Copied under other names of the same length. */
@@ -95,7 +149,7 @@ public class Live {
         Profiler.getProfiler().startProfiling();
         Query[] queries = {Query.by(Query.By.METHOD), Query.by(Query.By.STACK), Query.by(Query.By.STACK).changes()};
         for (int kind = 0; kind < queries.length; kind++) {
-            double[] ms = new double[15];
+            double[] ms = new double[25];
             int rows = 0;
             for (int i = 0; i < ms.length; i++) {
                 left(15);
@@ -116,20 +170,29 @@ public class Live {
 
     static void cycles() throws Exception {
         Thread load = new Thread(() -> {
-            while (!isOver) {
-                if (left(8) != 256) {
-                    Runtime.getRuntime().halt(1);
-                }
+            while (left(8) == 256) {
+                Thread.yield();
             }
+            Runtime.getRuntime().halt(1);
         });
+        load.setDaemon(true);
         load.start();
         for (int cycle = 1; cycle <= 1000; cycle++) {
-            Profiler.getProfiler().startProfiling();
-            viaAnother();
-            Profiler.getProfiler().stopProfiling();
-            if (cycle == 200 || cycle == 600 || cycle == 1000) {
-                // The JVM frees old versions of classes in a collection, and a session's threads end within a second.
+            if (instrumentation == null) {
+                Profiler.getProfiler().startProfiling();
+                viaAnother();
+                Profiler.getProfiler().stopProfiling();
+            } else {
+                instrumentation.retransformClasses(Live.class);
+                viaAnother();
+                instrumentation.retransformClasses(Live.class);
+            }
+            // Compiled code holds on to the old versions of a class, and from JDK 20 on only a full collection frees that.
+            if (cycle % 25 == 0) {
                 System.gc();
+            }
+            if (cycle == 200 || cycle == 600 || cycle == 1000) {
+                // A session's threads end within a second.
                 Thread.sleep(1500);
                 for (String line : Files.readAllLines(Paths.get("/proc/self/status"))) {
                     String[] words = line.split(":?\\s+");
@@ -137,22 +200,26 @@ public class Live {
                         System.out.println(words[0] + cycle + "=" + words[1]);
                     }
                 }
+                long own = ManagementFactory.getMemoryMXBean().getNonHeapMemoryUsage().getCommitted();
+                System.out.println("NonHeap" + cycle + "=" + own / 1024);
                 System.out.println("Files" + cycle + "=" + new java.io.File("/proc/self/fd").list().length);
             }
         }
-        isOver = true;
     }
 
     public static void main(String[] arguments) throws Exception {
         switch (arguments[0]) {
             case "after":
-                after(arguments[1], arguments[2], arguments[3]);
+                Rounds.driver = work -> takeTurns(arguments[1], work);
+                Class.forName(arguments[2]).getMethod("main", String[].class).invoke(null, (Object) new String[0]);
                 break;
             case "classes":
-                Beans beans = new Beans(10_000);
-                System.out.println("attaching");
-                attach(arguments[1], "1ms");
-                System.out.println("classes=" + beans.all.size());
+                classes(arguments[1]);
+                break;
+            case "load":
+                Class<?> machine = Class.forName("com.sun.tools.attach.VirtualMachine");
+                Object attached = machine.getMethod("attach", String.class).invoke(null, arguments[1]);
+                machine.getMethod("loadAgent", String.class).invoke(attached, arguments[2]);
                 break;
             case "queries":
                 queries();
