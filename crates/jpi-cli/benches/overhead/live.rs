@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use testkit::finish;
 
-use crate::harness::{Bench, Launch, header, jdk, median};
+use crate::harness::{Bench, Launch, header, jdk};
 
 const JPI: &str = env!("CARGO_BIN_EXE_jpi");
 
@@ -61,8 +61,8 @@ impl Drop for Player {
     }
 }
 
-/// Lets the JIT settle, and returns each player's time as a multiple of the first one's. They take turns round by round,
-/// so the machine's moods touch all alike.
+/// Lets the JIT settle, and returns each player's lower quartile of the rounds, since noise only adds time. They take
+/// turns round by round, so the machine's moods touch all alike.
 fn play(players: &mut [Player; 3], (settling, measured): (usize, usize)) -> [f64; 3] {
     for player in &mut *players {
         (0..settling).for_each(|_| player.order("round"));
@@ -76,7 +76,11 @@ fn play(players: &mut [Player; 3], (settling, measured): (usize, usize)) -> [f64
         results.map(|result| result.1)
     };
     let turns: Vec<[f64; 3]> = (0..measured).map(&mut turn).collect();
-    [0, 1, 2].map(|at| median(turns.iter().map(|turn| turn[at] / turn[0]).collect()))
+    [0, 1, 2].map(|at| {
+        let mut times: Vec<f64> = turns.iter().map(|turn| turn[at]).collect();
+        times.sort_by(f64::total_cmp);
+        times[measured / 4]
+    })
 }
 
 /// The geometric mean, and its 95% interval by Student's t.
@@ -89,20 +93,20 @@ fn with_interval(ratios: &[f64]) -> String {
     format!("{:.3} ({:.3} to {:.3})", mean.exp(), (mean - reach).exp(), (mean + reach).exp())
 }
 
-/// Steady time after a second of profiling, as a multiple of the same JVM's before it. Both are taken beside a JVM that is
-/// left alone, which cancels the machine's drift; new JVMs follow until the time is up.
+/// Steady time after a second of profiling, as a multiple of the same JVM's before it. A JVM that is left alone is the
+/// control. The JIT's second attempt differs from its first by chance, so new JVMs follow until the time is up.
 pub fn speed_afterwards(bench: &Bench) {
     let agent = application_mode(bench);
-    header("workload | JVMs each | after a detach (95% interval) | after stopProfiling (95% interval)");
-    for (workload, rounds, seconds) in [("Fib", (5, 21), 40), ("Xslt", (30, 15), 220)] {
-        let (end, mut ratios) = (Instant::now() + Duration::from_secs(seconds), [Vec::new(), Vec::new()]);
+    header("workload | JVMs each | left alone (95% interval) | after a detach | after stopProfiling");
+    for (workload, rounds, seconds) in [("Fib", (5, 21), 30), ("Xslt", (30, 15), 230)] {
+        let (end, mut ratios) = (Instant::now() + Duration::from_secs(seconds), [const { Vec::new() }; 3]);
         while ratios[0].len() < 2 || Instant::now() < end {
             let mut players = [None, None, Some(&*agent)].map(|option| Player::start(bench, workload, option));
             let before = play(&mut players, rounds);
             players.iter().zip(["round", "attach", "start"]).for_each(|(player, order)| player.order(order));
             players.iter_mut().for_each(|player| drop(player.result()));
             let after = play(&mut players, rounds);
-            (1..).zip(&mut ratios).for_each(|(at, ratios)| ratios.push(after[at] / before[at]));
+            (0..).zip(&mut ratios).for_each(|(at, ratios)| ratios.push(after[at] / before[at]));
         }
         println!("| {workload} | {} | {} |", ratios[0].len(), ratios.map(|ratios| with_interval(&ratios)).join(" | "));
     }
