@@ -17,11 +17,13 @@ const MOST_GROWTH: usize = 4;
 /// It includes the parsing and verifying, during which the program runs.
 const BATCH_TIME: Duration = Duration::from_millis(250);
 const WORTH_A_WARNING: Duration = Duration::from_secs(3);
+/// With fewer, a long time says more about a busy machine.
+const MANY_CLASSES: usize = 2000;
 
 pub(super) fn run<T>(session: Option<&Session>, classes: &[T], retransform: impl Fn(&[T])) {
     let session = session.filter(|session| !session.profilers.is_empty());
     let (mut rest, mut len) = (classes, if jvm::java_release() < 13 { SMALLEST } else { usize::MAX });
-    let mut has_warned = false;
+    let mut may_warn = classes.len() >= MANY_CLASSES;
     for round in 1.. {
         let (batch, started) = (rest.split_off(..len.min(rest.len())).unwrap_or_default(), Instant::now());
         if !batch.is_empty() {
@@ -35,7 +37,7 @@ pub(super) fn run<T>(session: Option<&Session>, classes: &[T], retransform: impl
         let Some(Session { output, .. }) = session else { continue };
         // The first batch also bears what the JVM does only once.
         let time = each.mul_f64(rest.len() as f64);
-        if round > 1 && time > WORTH_A_WARNING && !std::mem::replace(&mut has_warned, true) {
+        if round > 1 && time > WORTH_A_WARNING && std::mem::take(&mut may_warn) {
             let text = warning(classes.len(), time);
             output.send(|trace| trace.tell(text));
         }
