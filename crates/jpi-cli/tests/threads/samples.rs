@@ -25,6 +25,22 @@ fn samples_find_inlined_loops_and_sleeps_in_their_true_shares() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn samples_in_stubs_and_string_comparisons_have_their_stacks() {
+    for jdk in jdks().iter().filter(|jdk| jdk.version >= 11) {
+        let options = ["--profiler", "sample", "--sample-interval", "1"];
+        let report = jpi().profile(jdk, &JAVA, &options, &["-Xbatch", "Awkward"]).report;
+        let methods = report.0["samples"]["methods"].as_array().unwrap();
+        let samples = |name: &str| {
+            let named = methods.iter().filter(|method| method["name"] == name);
+            named.map(|method| method["total"]["cpu_samples"].as_i64().unwrap()).sum::<i64>()
+        };
+        let (lost, found) = (samples("[Java code that cannot be walked]"), ["compare", "raise"].map(samples));
+        assert!(found.iter().all(|&found| found > 3 * lost), "JDK {}: {lost} beside {found:?}", jdk.version);
+    }
+}
+
+#[test]
 fn samples_at_safepoints_are_marked_and_reach_the_exports() {
     let jpi = jpi();
     let run = jpi.profile(newest_jdk(), &JAVA, &["--profiler", "sample", "--sample-at-safepoints"], &["Shares"]);
