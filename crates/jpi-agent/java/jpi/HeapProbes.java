@@ -22,6 +22,9 @@ public final class HeapProbes {
     private static final long CELL_FOLDS = 40;
     private static final long CELL_COUNTED = 44;
     private static final long CELL_LINE = 48;
+    private static final long OWNERS = CELLS + CELL_OWNER;
+    private static final long HASHES = CELLS + CELL_CALLERS;
+    private static final long LINES = CELLS + CELL_LINE;
     /** The hash in the cell after the direct ones is not 0 while allocations are counted. */
     private static final long SWITCH = ((CELL_MASK + 1L) << CELL_SHIFT) + CELL_CALLERS;
 
@@ -51,55 +54,55 @@ public final class HeapProbes {
 
     @ForceInline
     @Hidden
-    private static long ownCell() {
+    private static long ownIndex() {
         long thread = UNSAFE.getLong(Thread.currentThread(), THREAD_ID);
-        long cell = CELLS + ((thread & CELL_MASK) << CELL_SHIFT);
-        return UNSAFE.getLong(null, cell + CELL_OWNER) == thread ? cell : findCell(thread);
+        long index = thread & CELL_MASK;
+        return UNSAFE.getLong(null, OWNERS + (index << CELL_SHIFT)) == thread ? index : findCell(thread);
     }
 
     /**
      * A thread's context is the line that runs in its innermost included method, and a 64-bit hash of the included
-     * callers. A method keeps both as it found them: this gives that line, above the offset of the thread's cell.
+     * methods down to that one. A method leaves both as it found them: this gives the cell's index above that line.
+     *
+     * <p>C2 reduces {@code (index << 32) + line >>> 32} to {@code index}. Otherwise each address would wait for the line
+     * that the last probe stored, which doubles the time of a program with many calls.
      */
     @ForceInline
     @Hidden
     public static long cell() {
-        long cell = ownCell();
-        return ((long) UNSAFE.getInt(null, cell + CELL_LINE) << 32) + (cell - CELLS);
+        long index = ownIndex();
+        return (index << 32) + (UNSAFE.getInt(null, LINES + (index << CELL_SHIFT)) & ~FOLDED);
     }
 
     /** The hash, which is 0 outside all included methods. */
     @ForceInline
     @Hidden
     public static long context(long cell) {
-        return UNSAFE.getLong(null, CELLS + (int) cell + CELL_CALLERS);
+        return UNSAFE.getLong(null, HASHES + (cell >>> 32 << CELL_SHIFT));
     }
 
     @ForceInline
     @Hidden
-    public static void setContext(long cell, long callers) {
-        set(cell, callers, (int) (cell >>> 32));
-    }
-
-    @ForceInline
-    @Hidden
-    private static void set(long cell, long callers, int line) {
-        UNSAFE.putLong(null, CELLS + (int) cell + CELL_CALLERS, callers);
-        UNSAFE.putInt(null, CELLS + (int) cell + CELL_LINE, line);
+    public static void setContext(long cell, long hash) {
+        long offset = cell >>> 32 << CELL_SHIFT;
+        UNSAFE.putLong(null, HASHES + offset, hash);
+        UNSAFE.putInt(null, LINES + offset, (int) cell);
     }
 
     /** Charges what follows to a line of the method that was entered with the hash {@code outer}. */
     @ForceInline
     @Hidden
     public static void at(long cell, long outer, int line) {
-        set(cell, ((outer ^ outer >>> 32) + (cell >>> 32 + LINE_BITS) + 1) * MIX, line);
+        long offset = cell >>> 32 << CELL_SHIFT;
+        UNSAFE.putLong(null, HASHES + offset, ((outer ^ outer >>> 32) + (line >>> LINE_BITS)) * MIX);
+        UNSAFE.putInt(null, LINES + offset, line);
     }
 
     /** A constructor is about to call another: the object is its creator's, if that is included. */
     @ForceInline
     @Hidden
     public static void delegate(long cell, long outer, int line) {
-        set(cell, ((outer ^ outer >>> 32) + line) * OTHER_MIX, outer == 0 ? line : (int) (cell >>> 32));
+        setContext(outer == 0 ? cell & FOLDED | line & ~FOLDED : cell, ((outer ^ outer >>> 32) + line) * OTHER_MIX);
     }
 
     /**
@@ -160,13 +163,13 @@ public final class HeapProbes {
     @ForceInline
     @Hidden
     public static void setCounted(Object result) {
-        UNSAFE.putInt(null, ownCell() + CELL_COUNTED, result == null ? 0 : 1);
+        UNSAFE.putInt(null, CELLS + (ownIndex() << CELL_SHIFT) + CELL_COUNTED, result == null ? 0 : 1);
     }
 
     @ForceInline
     @Hidden
     public static void unlessCounted(Object array) {
-        if (array != null && UNSAFE.getInt(null, ownCell() + CELL_COUNTED) == 0) {
+        if (array != null && UNSAFE.getInt(null, CELLS + (ownIndex() << CELL_SHIFT) + CELL_COUNTED) == 0) {
             anyArray(array);
         }
     }

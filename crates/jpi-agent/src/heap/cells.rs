@@ -65,8 +65,9 @@ pub fn of(thread: i64) -> Option<&'static Cell> {
 }
 
 /// For the probes, which always need a place to write.
-pub fn address_for(thread: i64) -> i64 {
-    std::ptr::from_ref(of(thread).unwrap_or(CELLS.at(SCRATCH))) as i64
+pub fn index_for(thread: i64) -> i64 {
+    let address = |cell: &Cell| std::ptr::from_ref(cell).addr();
+    of(thread).map_or(SCRATCH.into(), |cell| ((address(cell) - address(CELLS.at(0))) / size_of::<Cell>()) as i64)
 }
 
 /// Frees the cell of the calling thread, which is ending, after showing it to `close`.

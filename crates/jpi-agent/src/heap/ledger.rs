@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use slab::Slab;
 use tptp_protocol::options::HeapOptions;
-use tptp_protocol::trace::{Allocations, Event, HeapSnapshot, ObjAlloc, ObjFree};
+use tptp_protocol::trace::{Allocations, Event, HeapSnapshot};
 
 use super::COLLECTIONS;
 use super::lanes::{Lane, Tally};
+use super::object_events::{Birthplace, ObjectEvents};
 use super::places::{ContextId, Places, SiteId};
 use crate::jvm::{Jni, Weak};
 use crate::kernel::symbols;
@@ -32,6 +33,8 @@ struct Account {
     unfollowed: i64,
     /// Its followed objects, and its lane.
     holders: u32,
+    /// For [`ObjectEvents::born`].
+    place_hint: u32,
 }
 
 impl Account {
@@ -91,6 +94,7 @@ pub struct Ledger {
     pub places: Places,
     accounts: Slab<Account>,
     pub followed: Vec<Followed>,
+    unsent: ObjectEvents,
     retired: usize,
     next_snapshot: HeapSnapshot,
     /// Some thread that the trace knows, or 0: Eclipse makes one up for an event that names none.
@@ -108,6 +112,7 @@ impl Ledger {
             places: Places::default(),
             accounts: Slab::new(),
             followed: Vec::new(),
+            unsent: ObjectEvents::default(),
             retired: 0,
             next_snapshot: HeapSnapshot::default(),
             any_thread: 0,
@@ -120,32 +125,40 @@ impl Ledger {
         self.any_thread = thread;
         let news =
             Allocations { thread, site: site.cast_signed(), context: context.cast_signed(), ..Default::default() };
-        self.accounts.insert(Account { news, unfollowed: 0, holders: 1 }) as AccountId
+        self.accounts.insert(Account { news, unfollowed: 0, holders: 1, place_hint: 0 }) as AccountId
     }
 
     pub fn site_of(&self, followed: &Followed) -> SiteId {
         self.accounts[followed.account as usize].news.site.cast_unsigned()
     }
 
-    /// Runs `job` on the writing thread, once the trace has the definitions so far.
+    /// Runs `job` on the writing thread, once the trace has the definitions and objects so far.
     pub fn send(&mut self, job: impl FnOnce(&mut TraceWriter) + Send + 'static) {
         let definitions = std::mem::take(&mut self.places.undefined);
+        let (objects, names_sites) = (std::mem::take(&mut self.unsent), self.options.alloc_sites);
         self.output.send(move |trace| {
             definitions.into_iter().for_each(|definition| definition.write(trace));
+            objects.write(trace, names_sites);
             job(trace);
         });
     }
 
     pub fn send_events<E: Into<Event> + Send + 'static>(&mut self, events: Vec<E>) {
-        if !events.is_empty() || !self.places.undefined.is_empty() {
+        if !events.is_empty() {
             self.send(move |trace| events.into_iter().for_each(|event| trace.event(event)));
+        }
+    }
+
+    /// Sends the objects that wait for their batch to fill.
+    pub fn flush(&mut self) {
+        if !self.unsent.is_empty() || !self.places.undefined.is_empty() {
+            self.send(|_| ());
         }
     }
 
     /// Starts to follow a lane's new objects.
     pub fn adopt(&mut self, lane: &mut Lane) {
-        let mut events = Vec::with_capacity(if self.options.totals_only { 0 } else { lane.newborns.len() });
-        let ids = symbols::new_object_ids(events.capacity());
+        let ids = symbols::new_object_ids(if self.options.totals_only { 0 } else { lane.newborns.len() });
         for (Newborn { mut followed, time_ns }, id) in lane.newborns.drain(..).zip(ids..) {
             let account = &mut self.accounts[followed.account as usize];
             let state = self.places.site_mut(account.news.site.cast_unsigned());
@@ -157,16 +170,14 @@ impl Ledger {
             state.live_bytes += objects * size;
             if !self.options.totals_only {
                 followed.id = id;
-                let (thread, class) = (account.news.thread, state.site.class.into());
-                let mut event = ObjAlloc { thread, time_ns, object: followed.id, size, class, ..Default::default() };
-                if self.options.alloc_sites {
-                    (event.method, event.line) = (state.site.method.cast_signed(), state.site.line.into());
-                }
-                events.push(event);
+                let place = Birthplace { thread: account.news.thread, site: state.site };
+                self.unsent.born(time_ns, id, size, place, &mut account.place_hint);
             }
             self.followed.push(followed);
+            if self.unsent.is_full() {
+                self.flush();
+            }
         }
-        self.send_events(events);
     }
 
     /// Takes over all that a lane has counted.
@@ -198,6 +209,8 @@ impl Ledger {
                 self.retired += 1;
             }
         }
+        // The kernel writes the thread's end next.
+        self.flush();
         if self.retired >= MOST_RETIRED && super::cells::is_counting() {
             self.send_accounts();
         }
@@ -205,7 +218,7 @@ impl Ledger {
 
     /// Finds the followed objects that have been collected, and ages the rest.
     pub fn sweep(&mut self, jni: Jni<'_>, collections: u32) {
-        let (mut events, time_ns) = (Vec::new(), clock::now_ns());
+        let time_ns = clock::now_ns();
         let mut followed = std::mem::take(&mut self.followed);
         let survives = |it: &mut Followed, accounts: &mut Slab<Account>| {
             let is_alive = it.seen >= collections || !it.object.is_cleared(jni);
@@ -229,15 +242,15 @@ impl Ledger {
             account.news.live_bytes -= objects * dead.size;
             self.places.site_mut(account.news.site.cast_unsigned()).live_bytes -= objects * dead.size;
             if dead.id != 0 {
-                events.push(ObjFree { thread: 0, time_ns, object: dead.id, age: (dead.seen - dead.born).into() });
+                self.unsent.freed(time_ns, dead.id, dead.seen - dead.born);
             }
             dead.object.delete(jni);
-            if events.len() == EVENTS_PER_BATCH {
-                self.send_events(std::mem::take(&mut events));
+            if self.unsent.is_full() {
+                self.flush();
             }
         }
         self.followed = followed;
-        self.send_events(events);
+        self.flush();
     }
 
     /// Gives checkpoints what the next snapshot would send.

@@ -12,6 +12,7 @@ mod lanes;
 mod layouts;
 mod ledger;
 mod lines;
+mod object_events;
 mod own_objects;
 mod paths;
 mod places;
@@ -24,7 +25,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use parking_lot::MutexGuard;
 
-pub use cells::{Cell, address_for as cell_address, reserve as reserve_cells};
+pub use cells::{Cell, index_for as cell_index, reserve as reserve_cells};
 pub use own_objects::hold_off_census;
 pub use profiler::{HeapProfiler, Inspection, inspect, on_explicit_collection, on_program_end, on_vm_death};
 pub use unprobed::{on_jni_allocation, on_vm_allocation};

@@ -242,6 +242,7 @@ impl Profiler<Direct> for HeapProfiler {
     fn flush(&self) {
         self.0.with_ledger(|ledger| {
             lanes::each(&self.0).for_each(|mut lane| ledger.adopt(&mut lane));
+            ledger.flush();
             if self.0.is_counting() {
                 self.0.checkpoint(ledger);
             }

@@ -13,9 +13,9 @@ const FOLDED: i64 = -1 << 32;
 /// Where a thread is, as its probes keep it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Context {
-    /// A hash of the included callers of the innermost included method. It is 0 outside all included methods.
+    /// A hash of the included methods on the stack. It is 0 if there are none.
     pub callers: i64,
-    /// The id of the line that runs in that method.
+    /// The id of the line that runs in the innermost.
     pub line: u32,
 }
 

@@ -159,7 +159,7 @@ unsafe extern "system" fn count_slowly(
 }
 
 extern "system" fn find_cell(_: *mut JNIEnv, _: jobject, thread: jlong) -> jlong {
-    contain(None, || Some(heap::cell_address(thread))).unwrap_or_else(|| heap::cell_address(0))
+    contain(None, || Some(heap::cell_index(thread))).unwrap_or_else(|| heap::cell_index(0))
 }
 
 /// From JDK 24 on, headers may be compact.
