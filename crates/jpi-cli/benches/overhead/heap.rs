@@ -81,7 +81,8 @@ pub fn real_programs(bench: &Bench) {
     header(
         "workload | million objects a round | bare ms | jpi ms | jpi / bare | first round ms: bare, jpi | peak MiB: bare, jpi",
     );
-    for workload in &REAL_PROGRAMS {
+    let only = std::env::var("WORKLOAD").ok();
+    for workload in REAL_PROGRAMS.iter().filter(|it| only.as_ref().is_none_or(|only| only == it.main)) {
         let bare = bench.workload(jdk(25), BARE, workload);
         let ours = bench.beside(&bare, jdk(25), Launch::Jpi(TOTALS, &[]), workload);
         let report = bench.jpi.report(&bench.trace());
