@@ -62,17 +62,19 @@ pub fn each_object(bench: &Bench) {
     // The peer writes nothing, so the like measure is of events that are encoded and then thrown away.
     let line = "JPIAgent:server=standalone,format=binary,file=/dev/null;HeapProf:allocsites=true";
     let no_file = format!("-agentpath:{}={line}", bench.jpi.agent_path().display());
-    header("JDK | bare, ns an object | jpi adds | SetTag and ObjectFree add | jpi / tags | jpi adds, with a file");
+    header(
+        "JDK | bare, ns an object | jpi adds | SetTag and ObjectFree add | jpi / tags | jpi adds, with a file | that / tags",
+    );
     for version in [8, 17, 25] {
         let bare = allocate(bench, version, BARE, "Allocate", 20 * OBJECTS).0;
         let added = allocate(bench, version, Launch::Java(&[&no_file]), "Allocate", OBJECTS).0 - bare;
         let with_file = ours(bench, version, EACH_OBJECT, OBJECTS) - bare;
         let (peer, run) = allocate(bench, version, Launch::Java(&tags), "Allocate", OBJECTS);
         assert!(run.number("seen") > 0.0, "the peer saw no object freed");
+        let peer = peer - bare;
+        let (share, with_file_share) = (added / peer, with_file / peer);
         println!(
-            "| {version} | {bare:.1} | {added:.0} | {:.0} | {:.2} | {with_file:.0} |",
-            peer - bare,
-            added / (peer - bare)
+            "| {version} | {bare:.1} | {added:.0} | {peer:.0} | {share:.2} | {with_file:.0} | {with_file_share:.2} |"
         );
     }
 }
