@@ -17,15 +17,15 @@ use super::lane::Lane;
 use super::tree::ROOT;
 use crate::kernel::symbols::{self, Identity, MethodId};
 
-/// An inline entry and exit are some 12 instructions, which the widest processors run in three cycles. That is also how
-/// long one turn of this loop takes: a multiplication that waits for the last. On a narrower
+/// An inline entry and exit are some 12 instructions, which the widest processors run in two cycles. One turn of this
+/// loop, a multiplication that waits for the last, takes three. On a narrower
 /// processor the probes cost more, and too little is subtracted rather than too much.
 static PROBES_NS: LazyLock<f64> = LazyLock::new(|| {
     const TURNS: u32 = 4000;
     let round = || {
         let start = Instant::now();
         black_box((0..TURNS).fold(black_box(3u64), |value, _| value.wrapping_mul(value)));
-        start.elapsed().as_nanos() as f64 / f64::from(TURNS)
+        start.elapsed().as_nanos() as f64 / f64::from(TURNS) * 2.0 / 3.0
     };
     (0..8).map(|_| round()).fold(f64::MAX, f64::min)
 });

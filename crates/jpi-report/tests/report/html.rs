@@ -100,9 +100,13 @@ fn the_flame_graph_zooms_searches_and_inverts(browser: &Browser, page: &[u8]) {
 
     open(browser, page, "view=flame&thread=main&measure=calls");
     assert_eq!(browser.text(".status"), "17 (100.0%)   all");
-    // The middle of the canvas is in the row of `checkout`.
-    browser.click("canvas");
-    assert!(browser.text(".status").ends_with("shop.Cart.checkout()"));
+    // Just below the middle of the canvas is the row of `checkout`.
+    browser.eval(
+        "[document.querySelector('canvas')].map((it, _, __, box = it.getBoundingClientRect()) => it.dispatchEvent(\
+         new MouseEvent('click', { clientX: box.x + box.width / 2, clientY: box.y + box.height / 2 + 8 })))",
+    );
+    let status = browser.text(".status");
+    assert!(status.ends_with("shop.Cart.checkout()"), "{status}");
     browser.eval("history.back()");
     browser.wait_for("document.querySelector('.status').innerText.endsWith('all')");
 }
