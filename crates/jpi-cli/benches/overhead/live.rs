@@ -1,12 +1,13 @@
 //! Attaching, live queries and application mode. `java/Live.java` has the programs.
 
-use std::io::{BufRead, BufReader, Lines, Write};
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
+use jpi_live::protocol::Request;
 use testkit::finish;
 
-use crate::harness::{Bench, Launch, header, jdk};
+use crate::blocks::{Blocks, Estimate};
+use crate::harness::{Bench, Launch, header, jdk, turns};
 
 const JPI: &str = env!("CARGO_BIN_EXE_jpi");
 
@@ -30,90 +31,54 @@ fn doing_nothing(bench: &Bench) -> String {
     bench.jpi.path("nothing.jar").display().to_string()
 }
 
-/// A JVM that runs a round of its workload when told to.
-struct Player {
-    process: Child,
-    answers: Lines<BufReader<ChildStdout>>,
-}
-
-impl Player {
-    fn start(bench: &Bench, workload: &str, option: Option<&str>) -> Player {
-        let mut java = bench.java(jdk(25));
-        java.args(option).args(["-XX:+EnableDynamicAgentLoading", "Live", "after", JPI, workload]);
-        let mut process = java.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        Player { answers: BufReader::new(process.stdout.take().unwrap()).lines(), process }
-    }
-
-    fn order(&self, order: &str) {
-        writeln!(self.process.stdin.as_ref().unwrap(), "{order}").unwrap();
-    }
-
-    /// The round's checksum and milliseconds.
-    fn result(&mut self) -> (String, f64) {
-        let line = self.answers.next().expect("the JVM ended").unwrap();
-        line.split_once(' ').map(|(checksum, ms)| (checksum.to_owned(), ms.parse().unwrap())).expect(&line)
-    }
-}
-
-impl Drop for Player {
-    fn drop(&mut self) {
-        let _ = self.process.wait();
-    }
-}
-
-/// Lets the JIT settle, and returns each player's lower quartile of the rounds, since noise only adds time. They take
-/// turns round by round, so the machine's moods touch all alike.
-fn play(players: &mut [Player; 3], (settling, measured): (usize, usize)) -> [f64; 3] {
-    for player in &mut *players {
-        (0..settling).for_each(|_| player.order("round"));
-    }
-    for player in &mut *players {
-        (0..settling).for_each(|_| drop(player.result()));
-    }
-    let mut turn = |_| {
-        let results = players.each_mut().map(|player| (player.order("round"), player.result()).1);
-        assert!(results.iter().all(|result| result.0 == results[0].0), "a result has changed");
-        results.map(|result| result.1)
-    };
-    let turns: Vec<[f64; 3]> = (0..measured).map(&mut turn).collect();
+/// Lets the JIT settle, and returns the lower quartile of each JVM's rounds, since noise only adds time. They take turns
+/// round by round, so the machine's moods touch all alike.
+fn steady_ms(jvms: &mut [Blocks; 3], settling_ms: u32) -> [f64; 3] {
+    const ROUNDS: usize = 16;
+    std::thread::scope(|scope| jvms.iter_mut().for_each(|jvm| _ = scope.spawn(move || jvm.time(settling_ms))));
+    let rounds = [(); ROUNDS].map(|()| jvms.each_mut().map(|jvm| jvm.time(1)));
     [0, 1, 2].map(|at| {
-        let mut times: Vec<f64> = turns.iter().map(|turn| turn[at]).collect();
+        let mut times = rounds.map(|round| round[at]);
         times.sort_by(f64::total_cmp);
-        times[measured / 4]
+        times[ROUNDS / 4]
     })
 }
 
-/// The geometric mean, and its 95% interval by Student's t.
-fn with_interval(ratios: &[f64]) -> String {
-    const T: [f64; 10] = [12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23];
-    let (logs, count) = (ratios.iter().map(|ratio| ratio.ln()), ratios.len() as f64);
-    let mean = logs.clone().sum::<f64>() / count;
-    let variance = logs.map(|log| (log - mean).powi(2)).sum::<f64>() / (count - 1.0);
-    let reach = T[(ratios.len() - 2).min(T.len() - 1)] * (variance / count).sqrt();
-    format!("{:.3} ({:.3} to {:.3})", mean.exp(), (mean - reach).exp(), (mean + reach).exp())
-}
-
-/// Steady time after a second of profiling, as a multiple of the same JVM's before it. A JVM that is left alone is the
+/// Steady time after half a second of profiling, against the same JVM's before it. A JVM that is left alone is the
 /// control. The JIT's second attempt differs from its first by chance, so new JVMs follow until the time is up.
 pub fn speed_afterwards(bench: &Bench) {
+    const PROFILED_MS: u32 = 500;
     let agent = application_mode(bench);
-    header("workload | JVMs each | left alone (95% interval) | after a detach | after stopProfiling");
-    for (workload, rounds, seconds) in [("Fib", (5, 21), 30), ("Xslt", (30, 15), 230)] {
-        let (end, mut ratios) = (Instant::now() + Duration::from_secs(seconds), [const { Vec::new() }; 3]);
-        while ratios[0].len() < 2 || Instant::now() < end {
-            let mut players = [None, None, Some(&*agent)].map(|option| Player::start(bench, workload, option));
-            let before = play(&mut players, rounds);
-            players.iter().zip(["round", "attach", "start"]).for_each(|(player, order)| player.order(order));
-            players.iter_mut().for_each(|player| drop(player.result()));
-            let after = play(&mut players, rounds);
-            (0..).zip(&mut ratios).for_each(|(at, ratios)| ratios.push(after[at] / before[at]));
+    header("workload | JVMs each | left alone, % added | after a detach | after stopProfiling");
+    let only = std::env::var("WORKLOAD").ok();
+    for (workload, settling_ms, seconds) in [("Fib", 200, 12), ("Xslt", 6000, 75)] {
+        if only.as_ref().is_some_and(|only| only != workload) {
+            continue;
         }
-        println!("| {workload} | {} | {} |", ratios[0].len(), ratios.map(|ratios| with_interval(&ratios)).join(" | "));
+        let (end, mut changes) =
+            (Instant::now() + Duration::from_secs(seconds * turns() as u64), [const { Vec::new() }; 3]);
+        while changes[0].len() < 2 || Instant::now() < end {
+            let mut jvms = [&[][..], &[], &[&*agent]].map(|options| Blocks::start(bench, workload, options));
+            let before = steady_ms(&mut jvms, settling_ms);
+            let [alone, attached, application] = &mut jvms;
+            let mut client = attached.attach(bench);
+            client.watch("JPIAgent;CGProf").unwrap();
+            application.ask("startProfiling");
+            [alone, attached, application].into_iter().for_each(|jvm| _ = jvm.time(PROFILED_MS));
+            client.command(&Request::Stop).unwrap();
+            drop(client);
+            jvms[2].ask("stopProfiling");
+            let after = steady_ms(&mut jvms, settling_ms);
+            (0..).zip(&mut changes).for_each(|(at, changes)| changes.push((after[at] / before[at]).ln()));
+            jvms.into_iter().for_each(Blocks::finish);
+        }
+        let (count, added) = (changes[0].len(), changes.map(|it| Estimate::of(it).added_percent()));
+        println!("| {workload} | {count} | {} |", added.join(" | "));
     }
 }
 
 /// The JVM's own account of how long it stopped its threads. Beside it stand the same classes retransformed twice with no
-/// change, each time in one batch: the least that any agent can cost.
+/// change, each time in one batch, which shows what the JVM itself spends.
 pub fn attach_pause(bench: &Bench) {
     let nothing = doing_nothing(bench);
     header("JDK | attach, ms | detach, ms | longest pause, ms | with no change, ms | and again, ms");

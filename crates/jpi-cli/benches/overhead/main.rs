@@ -4,6 +4,7 @@
 //! packages that `.ci/setup` installs, and an otherwise idle machine.
 
 mod accuracy;
+mod blocks;
 mod calls;
 mod extensions;
 mod harness;

@@ -2,14 +2,13 @@
 //!
 //! Two JVMs differ by more than these cost. So each is switched on and off in one warm JVM, in many short blocks.
 
-use std::io::{BufRead, BufReader, Lines, Write};
-use std::process::{Child, ChildStdout, Stdio};
 use std::time::{Duration, Instant};
 
-use jpi_live::client::{Client, Jvm};
+use jpi_live::client::Client;
 use jpi_live::protocol::Request;
 use testkit::Fixtures;
 
+use crate::blocks::{Blocks, Estimate};
 use crate::harness::*;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,36 +29,7 @@ const BLOCK_MS: u32 = 200;
 /// For each workload and turn.
 const TURN: Duration = Duration::from_secs(24);
 
-/// A JVM that runs `java/Blocks.java`.
-struct Blocks {
-    java: Child,
-    answers: Lines<BufReader<ChildStdout>>,
-    checksum: Option<String>,
-}
-
 impl Blocks {
-    fn start(bench: &Bench, main: &str) -> Blocks {
-        // A part of Compile's usual sources, for rounds that are as short as the others'.
-        let sources = format!("-Dsources={}", bench.jpi.path("java/util/stream").display());
-        let mut java = bench.java(jdk(25));
-        java.args(["-XX:+EnableDynamicAgentLoading", "-XX:+AlwaysPreTouch", &sources, "Blocks", main]);
-        let mut java = java.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        Blocks { answers: BufReader::new(java.stdout.take().unwrap()).lines(), java, checksum: None }
-    }
-
-    fn ask(&mut self, command: &str) -> String {
-        writeln!(self.java.stdin.as_ref().unwrap(), "{command}").unwrap();
-        self.answers.next().expect("the workload has failed").unwrap()
-    }
-
-    /// Milliseconds a round.
-    fn time(&mut self, for_ms: u32) -> f64 {
-        let answer = self.ask(&for_ms.to_string());
-        let (ms, checksum) = answer.split_once(' ').unwrap();
-        assert_eq!(self.checksum.get_or_insert_with(|| checksum.to_owned()), checksum);
-        ms.parse().unwrap()
-    }
-
     fn block(&mut self, client: &mut Client, way: Way) -> f64 {
         match way {
             Way::Off => {}
@@ -80,9 +50,9 @@ impl Blocks {
 
 /// For each cycle, each way's milliseconds a round. A cycle takes the ways in a random order.
 fn cycles(bench: &Bench, main: &str) -> Vec<[f64; WAYS.len()]> {
-    let mut blocks = Blocks::start(bench, main);
+    let mut blocks = Blocks::start(bench, main, &[]);
     blocks.time(WARM_UP_MS);
-    let mut client = Client::attach(&Jvm::find(blocks.java.id()).unwrap(), &bench.jpi.agent_path()).unwrap();
+    let mut client = blocks.attach(bench);
     // The first start of each loads classes, and throws compiled code away.
     WAYS.into_iter().for_each(|way| _ = blocks.block(&mut client, way));
     blocks.time(WARM_UP_MS);
@@ -93,41 +63,9 @@ fn cycles(bench: &Bench, main: &str) -> Vec<[f64; WAYS.len()]> {
         order.into_iter().for_each(|way| times[way] = blocks.block(&mut client, WAYS[way]));
         cycles.push(times);
     }
-    drop((client, blocks.java.stdin.take()));
-    assert!(blocks.java.wait().unwrap().success());
+    drop(client);
+    blocks.finish();
     cycles
-}
-
-/// The logarithm of a ratio of times.
-#[derive(Clone, Copy)]
-struct Estimate {
-    mean: f64,
-    /// Of the mean.
-    variance: f64,
-    samples: usize,
-}
-
-impl Estimate {
-    fn of(logarithms: Vec<f64>) -> Estimate {
-        let count = logarithms.len() as f64;
-        let mean = logarithms.iter().sum::<f64>() / count;
-        let squares: f64 = logarithms.iter().map(|it| (it - mean).powi(2)).sum();
-        Estimate { mean, variance: squares / (count - 1.0) / count, samples: logarithms.len() }
-    }
-
-    fn average(all: &[Estimate]) -> Estimate {
-        let share = 1.0 / all.len() as f64;
-        let sum = |part: fn(&Estimate) -> f64| all.iter().map(part).sum::<f64>() * share;
-        let samples = all.iter().map(|it| it.samples).sum();
-        Estimate { mean: sum(|it| it.mean), variance: sum(|it| it.variance) * share, samples }
-    }
-
-    /// With its 95% interval.
-    fn added_percent(self) -> String {
-        // Student's t, to within 2% from 8 samples on.
-        let margin = (1.96 + 2.7 / (self.samples as f64 - 1.0)) * self.variance.sqrt();
-        format!("{:+.1} ± {:.1}", self.mean.exp_m1() * 100.0, self.mean.exp() * margin * 100.0)
-    }
 }
 
 pub fn beside_jfr(bench: &Bench) {

@@ -1,6 +1,7 @@
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.lang.reflect.Method;
+import org.eclipse.tptp.platform.jvmti.runtime.profiler.Profiler;
 
 /**
  * Runs rounds of the workload that it is given, as stdin says, so that profilers can come and go in one JVM. A number
@@ -37,6 +38,10 @@ public class Blocks {
                 recording = startJfr();
             } else if (command.equals("stop JFR")) {
                 recording.close();
+            } else if (command.equals("startProfiling")) {
+                Profiler.getProfiler().startProfiling();
+            } else if (command.equals("stopProfiling")) {
+                Profiler.getProfiler().stopProfiling();
             } else {
                 answer = time(round, Long.parseLong(command));
             }

@@ -51,34 +51,6 @@ public class Live {
         }
     }
 
-    /** For each line of input, runs a round and prints its result and time. A line may ask for it to be profiled. */
-    static void takeTurns(String jpi, Callable<Long> work) {
-        try (BufferedReader orders = new BufferedReader(new InputStreamReader(System.in))) {
-            for (String order; (order = orders.readLine()) != null; ) {
-                if (order.equals("attach")) {
-                    attach(jpi, () -> forASecond(work));
-                } else if (order.equals("start")) {
-                    Profiler.getProfiler().startProfiling();
-                    forASecond(work);
-                    Profiler.getProfiler().stopProfiling();
-                }
-                long start = System.nanoTime();
-                long checksum = work.call();
-                long elapsed = System.nanoTime() - start;
-                System.out.println(checksum + " " + elapsed / 1e6);
-            }
-        } catch (Exception failure) {
-            throw new AssertionError(failure);
-        }
-    }
-
-    static Void forASecond(Callable<Long> work) throws Exception {
-        for (long start = System.nanoTime(); System.nanoTime() - start < 1e9; ) {
-            work.call();
-        }
-        return null;
-    }
-
     /** The agent is jpi's command, or the jar that changes nothing. */
     static void classes(String agent) throws Exception {
         Class<?>[] beans = new Beans(10_000).all.toArray(new Class<?>[0]);
@@ -209,10 +181,6 @@ public class Live {
 
     public static void main(String[] arguments) throws Exception {
         switch (arguments[0]) {
-            case "after":
-                Rounds.driver = work -> takeTurns(arguments[1], work);
-                Class.forName(arguments[2]).getMethod("main", String[].class).invoke(null, (Object) new String[0]);
-                break;
             case "classes":
                 classes(arguments[1]);
                 break;
