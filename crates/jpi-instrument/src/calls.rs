@@ -60,7 +60,7 @@ pub fn add_probes(
     let push_token = Snippet::default().load(b"I", token);
     let exit = push_token.clone().invoke_static(pool, runtime, "exit", "(I)V")?;
     // The JIT moves arithmetic down to where its result is used, which is past the exit probe, into the caller's time.
-    if body.instructions.iter().filter(|it| matches!(it.opcode, IADD..=LXOR)).count() >= LEAST_PINNED_ARITHMETIC {
+    if is_mostly_arithmetic(body) {
         let result = Signature::walk(pool.utf8(class.methods[body.method].descriptor)?, |_| ())?;
         let copy = match result {
             b"I" => Some((&[DUP, I2L][..], "(J)V")),
@@ -83,6 +83,12 @@ pub fn add_probes(
         patch.on_catch(target, &push_token.clone().int(pool, id)?.invoke_static(pool, runtime, "resume", "(II)V")?)?;
     }
     Ok(())
+}
+
+fn is_mostly_arithmetic(body: &Body) -> bool {
+    let arithmetic = body.instructions.iter().filter(|it| matches!(it.opcode, IADD..=LXOR)).count();
+    arithmetic >= LEAST_PINNED_ARITHMETIC
+        && 2 * arithmetic >= body.instructions.iter().filter(|it| !is_move(it)).count()
 }
 
 /// Whether a handler is that of a `synchronized` block, which calls nothing.

@@ -100,13 +100,18 @@ public final class Probes {
         }
         int row = row();
         long entry = TABLE + row + ((long) column << ENTRY_SHIFT);
+        int next;
         if (UNSAFE.getInt(null, entry) == column) {
             UNSAFE.putLong(null, entry + ENTRY_CALLS, UNSAFE.getLong(null, entry + ENTRY_CALLS) + 1);
-            setRow(UNSAFE.getInt(null, entry + ENTRY_ROW));
-            return row;
+            next = UNSAFE.getInt(null, entry + ENTRY_ROW);
+        } else {
+            // The mask shows the JIT that no token is negative, so that it drops the test in exit.
+            row = enterSlowly(method, false) & ROW_MASK;
+            next = row();
         }
-        // The mask shows the JIT that no token is negative, so that it drops the test in exit.
-        return enterSlowly(method, false) & ROW_MASK;
+        // One store for both paths, so that the probe of an inlined callee need not load it again.
+        setRow(next);
+        return row;
     }
 
     @ForceInline
