@@ -57,6 +57,17 @@ pub struct Estimate {
 }
 
 impl Estimate {
+    /// The mean without the highest and the lowest fifth, which the machine's other work decides. Its variance is Yuen's.
+    pub fn trimmed(mut logarithms: Vec<f64>) -> Estimate {
+        logarithms.sort_by(f64::total_cmp);
+        let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
+        let kept = &logarithms[logarithms.len() / 5..logarithms.len() - logarithms.len() / 5];
+        let clamped = Vec::from_iter(logarithms.iter().map(|it| it.clamp(kept[0], kept[kept.len() - 1])));
+        let (middle, samples) = (mean(&clamped), kept.len());
+        let squares: f64 = clamped.iter().map(|it| (it - middle).powi(2)).sum();
+        Estimate { mean: mean(kept), variance: squares / (samples * (samples - 1)) as f64, samples }
+    }
+
     pub fn of(logarithms: Vec<f64>) -> Estimate {
         let count = logarithms.len() as f64;
         let mean = logarithms.iter().sum::<f64>() / count;

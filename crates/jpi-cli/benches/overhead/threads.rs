@@ -22,12 +22,12 @@ enum Way {
 /// The profilers are compared with the mean of the first two. As a control, those are compared with each other.
 const WAYS: [Way; 6] =
     [Way::Off, Way::Off, Way::Jpi("ThreadProf:events=long"), Way::Jpi("SampleProf"), Way::Jpi("VMProf"), Way::Jfr];
-const WARM_UP_MS: u32 = 4000;
 /// After each switch, the rounds of this long are not timed.
 const SETTLING_MS: u32 = 60;
 const BLOCK_MS: u32 = 200;
-/// For each workload and turn.
-const TURN: Duration = Duration::from_secs(24);
+/// For each workload and turn, warming up included.
+const TURN: Duration = Duration::from_secs(29);
+const FEWEST_CYCLES: usize = 10;
 
 impl Blocks {
     fn block(&mut self, client: &mut Client, way: Way) -> f64 {
@@ -50,14 +50,14 @@ impl Blocks {
 
 /// For each cycle, each way's milliseconds a round. A cycle takes the ways in a random order.
 fn cycles(bench: &Bench, main: &str) -> Vec<[f64; WAYS.len()]> {
-    let mut blocks = Blocks::start(bench, main, &[]);
-    blocks.time(WARM_UP_MS);
+    let (start, mut blocks) = (Instant::now(), Blocks::start(bench, main, &[]));
+    blocks.time(BLOCK_MS);
     let mut client = blocks.attach(bench);
     // The first start of each loads classes, and throws compiled code away.
     WAYS.into_iter().for_each(|way| _ = blocks.block(&mut client, way));
-    blocks.time(WARM_UP_MS);
-    let (mut cycles, mut dice, start) = (Vec::new(), fastrand::Rng::with_seed(1), Instant::now());
-    while start.elapsed() < TURN * turns() as u32 {
+    blocks.ask("warm up");
+    let (mut cycles, mut dice) = (Vec::new(), fastrand::Rng::with_seed(1));
+    while start.elapsed() < TURN * turns() as u32 || cycles.len() < FEWEST_CYCLES {
         let (mut order, mut times) = (Vec::from_iter(0..WAYS.len()), [0.0; WAYS.len()]);
         dice.shuffle(&mut order);
         order.into_iter().for_each(|way| times[way] = blocks.block(&mut client, WAYS[way]));
@@ -77,7 +77,8 @@ pub fn beside_jfr(bench: &Bench) {
     for main in mains {
         let cycles = cycles(bench, &main);
         let off = |times: &[f64], way: usize| geometric_mean(&times[..way.min(2)]);
-        let added = |way: usize| Estimate::of(cycles.iter().map(|times| (times[way] / off(times, way)).ln()).collect());
+        let added =
+            |way: usize| Estimate::trimmed(cycles.iter().map(|times| (times[way] / off(times, way)).ln()).collect());
         let estimates: Vec<Estimate> = (1..WAYS.len()).map(added).collect();
         let off_ms = median(cycles.iter().map(|times| times[0]).collect());
         println!("| {main} | {} | {off_ms:.0} | {} |", cycles.len(), row(&estimates));

@@ -1,11 +1,16 @@
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
+import java.lang.management.CompilationMXBean;
+import java.lang.management.ManagementFactory;
 import java.lang.reflect.Method;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
 import org.eclipse.tptp.platform.jvmti.runtime.profiler.Profiler;
 
 /**
  * Runs rounds of the workload that it is given, as stdin says, so that profilers can come and go in one JVM. A number
- * asks for at least so many milliseconds of rounds, and is answered with their mean time and the checksum.
+ * asks for at least so many milliseconds of rounds, and is answered with their median time and the checksum.
  */
 public class Blocks {
     /** By reflection, since JDK 8 has no such classes. */
@@ -17,13 +22,27 @@ public class Blocks {
         return (AutoCloseable) recording;
     }
 
+    /** The median, since a collection or a compilation falls on one round or another by chance. */
     static String time(Method round, long millis) throws Exception {
-        long start = System.nanoTime();
-        for (int rounds = 1; ; rounds++) {
-            Object checksum = round.invoke(null);
-            long elapsed = System.nanoTime() - start;
-            if (elapsed >= millis * 1000000) {
-                return elapsed / 1e6 / rounds + " " + checksum;
+        List<Long> times = new ArrayList<>();
+        Object checksum = null;
+        for (long total = 0; total < millis * 1000000; total += times.get(times.size() - 1)) {
+            long start = System.nanoTime();
+            checksum = round.invoke(null);
+            times.add(System.nanoTime() - start);
+        }
+        Collections.sort(times);
+        return times.get((times.size() - 1) / 2) / 1e6 + " " + checksum;
+    }
+
+    /** Until the JIT works for under a tenth of the time, or for 20 seconds. */
+    static void warmUp(Method round) throws Exception {
+        CompilationMXBean jit = ManagementFactory.getCompilationMXBean();
+        for (int second = 0; second < 20; second++) {
+            long before = jit.getTotalCompilationTime();
+            time(round, 1000);
+            if (jit.getTotalCompilationTime() - before < 100) {
+                return;
             }
         }
     }
@@ -34,7 +53,9 @@ public class Blocks {
         AutoCloseable recording = null;
         for (String command; (command = commands.readLine()) != null; ) {
             String answer = "done";
-            if (command.equals("start JFR")) {
+            if (command.equals("warm up")) {
+                warmUp(round);
+            } else if (command.equals("start JFR")) {
                 recording = startJfr();
             } else if (command.equals("stop JFR")) {
                 recording.close();
