@@ -1,10 +1,12 @@
 //! The Agent Controller, its client, and the agent's link to it. It carries trace bytes and never reads them.
 //!
 //! Only [`link`] goes into a JVM. The `client` and `controller` features bring in tokio and rustls.
-//! The link and the controller exist only on Linux, whose kernel tells them who is at the other end of a socket.
+//! The controller exists only on Linux, whose kernel tells it who is at the other end of a socket.
 
-#[cfg(target_os = "linux")]
 pub mod link;
+#[cfg_attr(target_os = "linux", path = "os/linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "os/elsewhere.rs")]
+mod os;
 
 #[cfg(feature = "client")]
 pub mod client;

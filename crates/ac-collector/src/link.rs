@@ -6,16 +6,14 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::Shutdown;
-use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, poll};
-use rustix::net::{SendFlags, sockopt};
 use tptp_protocol::wire::{self, AgentDetails, AgentId, Body, Command, Data};
 
 pub use crate::PROFILER_NAME;
+use crate::os::{self, Socket};
 
 /// Overrides where the controller's socket is. The controller sets it for what it launches.
 pub const SOCKET_VARIABLE: &str = "JPI_CONTROLLER_SOCKET";
@@ -28,8 +26,9 @@ const RETRY_INTERVAL: Duration = Duration::from_millis(250);
 /// Where this user's controller listens for agents. It does not depend on `TMPDIR` or `XDG_RUNTIME_DIR`, which differ
 /// between a service and a login of the same user.
 pub fn socket_path() -> PathBuf {
-    let default = || format!("/tmp/jpi-controller-{}/agents.sock", rustix::process::geteuid().as_raw()).into();
-    std::env::var_os(SOCKET_VARIABLE).filter(|path| !path.is_empty()).map_or_else(default, PathBuf::from)
+    std::env::var_os(SOCKET_VARIABLE)
+        .filter(|path| !path.is_empty())
+        .map_or_else(os::default_socket_path, PathBuf::from)
 }
 
 /// What the agent is asked to do, or must know.
@@ -69,7 +68,7 @@ pub struct Link {
 }
 
 struct Connection {
-    socket: UnixStream,
+    socket: Socket,
     stall_limit: Duration,
     /// Held for the whole of a message. It holds why writing failed, once it has.
     failure: Mutex<Option<String>>,
@@ -110,14 +109,14 @@ impl Link {
 
     fn connect(&self) -> io::Result<Arc<Connection>> {
         // The standard library opens it close-on-exec, so the program's children do not keep it alive.
-        let socket = connect_to_own_controller(&self.path)?;
+        let socket = os::connect_to_own_controller(&self.path)?;
         let sender = Sender(Arc::new(Connection { socket, stall_limit: self.stall_limit, failure: Mutex::default() }));
         let details = AgentDetails { name: self.name.clone(), kind: "Profiler".into(), ..AgentDetails::default() };
         sender.command(Body::AgentActive { details }.with_context(0))?;
         Ok(sender.0)
     }
 
-    fn read(&mut self, mut socket: &UnixStream, limit: Option<Duration>) -> io::Result<()> {
+    fn read(&mut self, mut socket: &Socket, limit: Option<Duration>) -> io::Result<()> {
         socket.set_read_timeout(limit)?;
         let mut chunk = [0; 4096];
         match socket.read(&mut chunk) {
@@ -210,33 +209,13 @@ impl Sender {
 }
 
 impl Write for &Connection {
-    /// A program that embeds a JVM may leave SIGPIPE fatal. `SO_SNDTIMEO` would allow twice the limit: a write that
-    /// stalls partway returns what it sent.
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let limit = self.stall_limit.try_into().map_err(io::Error::other)?;
-        loop {
-            match rustix::net::send(&self.socket, bytes, SendFlags::NOSIGNAL | SendFlags::DONTWAIT) {
-                Err(rustix::io::Errno::WOULDBLOCK) => {}
-                sent => return Ok(sent?),
-            }
-            if poll(&mut [PollFd::new(&self.socket, PollFlags::OUT)], Some(&limit))? == 0 {
-                return Err(ErrorKind::TimedOut.into());
-            }
-        }
+        os::send(&self.socket, bytes, self.stall_limit)
     }
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
-}
-
-/// Anybody can make a socket in `/tmp`, so the listener must prove to be this user.
-pub(crate) fn connect_to_own_controller(path: &std::path::Path) -> io::Result<UnixStream> {
-    let socket = UnixStream::connect(path)?;
-    if sockopt::socket_peercred(&socket)?.uid != rustix::process::geteuid() {
-        return Err(io::Error::new(ErrorKind::PermissionDenied, "another user owns the controller's socket"));
-    }
-    Ok(socket)
 }
 
 pub(crate) fn frame(command: Command) -> Vec<u8> {

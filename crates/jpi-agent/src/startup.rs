@@ -37,6 +37,7 @@ fn prepare(line: &str) -> Result<(), String> {
         line.settings = Requests::of_options_file(&read("profile", path)?).choose_profilers(line.settings);
     }
     line.settings = complete_settings(&line, read)?;
+    check_platform(&line)?;
     line.settings.plugins.iter().try_for_each(|plugin| crate::plugins::load(plugin).map(drop))?;
     crate::probekit_agent::prepare(&line)?;
     match line.server {
@@ -53,6 +54,17 @@ fn prepare(line: &str) -> Result<(), String> {
     }
     LINE.get_or_init(|| line);
     Ok(())
+}
+
+fn check_platform(AgentLine { server, settings, .. }: &AgentLine) -> Result<(), String> {
+    let features = [
+        ("the controller", matches!(server, Server::Enabled | Server::Controlled)),
+        ("cputime", settings.calls.as_ref().is_some_and(|calls| calls.cpu_time)),
+        ("ThreadProf", settings.threads.is_some()),
+        ("perfmap", settings.vm.as_ref().is_some_and(|vm| vm.perf_map)),
+        ("a plug-in", !settings.plugins.is_empty()),
+    ];
+    features.iter().filter(|(_, is_wanted)| *is_wanted).try_for_each(|(name, _)| os::require_linux(name))
 }
 
 /// The line's settings, with what its files add.

@@ -5,6 +5,7 @@ mod agent;
 mod controller;
 mod convert;
 mod diff;
+mod durations;
 mod extensions;
 mod files;
 #[cfg(target_os = "linux")]

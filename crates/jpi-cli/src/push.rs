@@ -13,7 +13,7 @@ use jpi_report::Profile;
 use jpi_report::push::Pusher;
 use tptp_protocol::trace::{Decoder, Encoder, Format};
 
-use crate::live::parse_interval;
+use crate::durations::parse_interval;
 use crate::run::tell;
 
 #[derive(Clone, clap::Args)]

@@ -1,9 +1,9 @@
 //! Live queries of a running profile: the questions, the [`Ledger`] that answers them inside the JVM, and with the
-//! feature `client`, a client that reaches a JVM through HotSpot's attach mechanism.
+//! feature `client`, a client that reaches a JVM on Linux through HotSpot's attach mechanism.
 #![forbid(unsafe_code)]
 
 mod call_stacks;
-#[cfg(feature = "client")]
+#[cfg(all(feature = "client", target_os = "linux"))]
 pub mod client;
 mod grouping;
 mod ledger;

@@ -10,7 +10,7 @@ use tokio::net::UnixListener;
 use tptp_protocol::wire::Body;
 
 use super::StartError;
-use crate::link;
+use crate::{link, os};
 
 pub(super) struct Rendezvous {
     pub listener: UnixListener,
@@ -52,12 +52,12 @@ pub fn private_folder(socket: &Path) -> Result<PathBuf, StartError> {
 }
 
 pub fn is_running(socket: &Path) -> bool {
-    link::connect_to_own_controller(socket).is_ok()
+    os::connect_to_own_controller(socket).is_ok()
 }
 
 /// Stops the controller at `socket`, and waits until it has.
 pub fn stop(socket: &Path) -> io::Result<()> {
-    let mut connection = link::connect_to_own_controller(socket)?;
+    let mut connection = os::connect_to_own_controller(socket)?;
     connection.set_read_timeout(Some(Duration::from_secs(10)))?;
     connection.write_all(&link::frame(Body::Shutdown.with_context(0)))?;
     connection.read_to_end(&mut Vec::new())?;

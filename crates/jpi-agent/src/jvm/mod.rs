@@ -1,6 +1,7 @@
 //! The thin layer over JNI and JVMTI: raw pointers in, safe values out. It holds no profiling logic.
 
 mod api;
+#[cfg_attr(not(target_os = "linux"), path = "no_async_trace.rs")]
 mod async_trace;
 mod callbacks;
 mod code;
@@ -20,6 +21,7 @@ mod natives;
 mod own_threads;
 mod plugin_natives;
 mod references;
+mod samples;
 mod thread_field;
 mod thread_hooks;
 mod thread_names;
@@ -33,7 +35,7 @@ use std::sync::OnceLock;
 use jvmti_bindings::sys::jni::{JNIEnv, JavaVM, jobject};
 use jvmti_bindings::sys::jvmti::{jvmtiEnv, jvmtiError};
 
-pub use async_trace::{AsyncTracer, CpuTimer, MOST_SAMPLED_FRAMES, Occasion, Sample};
+pub use async_trace::{AsyncTracer, CpuTimer};
 pub use code::Code;
 pub use collectors::Collector;
 pub use control::hold_right_to_suspend;
@@ -47,6 +49,7 @@ pub use locks::{Locks, ThreadState};
 pub use monitor_records::{MonitorRecords, OwnerMark};
 pub use own_threads::is_own_thread;
 pub use references::Held;
+pub use samples::{MOST_SAMPLED_FRAMES, Occasion, Sample};
 pub use thread_field::ThreadField;
 pub use thread_hooks::ThreadHook;
 pub use thread_names::ThreadNames;
@@ -89,13 +92,8 @@ fn vm() -> &'static Vm {
 
 /// A function that the JVM's library exports, however the launcher loaded that.
 fn exported(name: &std::ffi::CStr) -> Option<*mut std::ffi::c_void> {
-    // SAFETY: `GetEnv` is a function in that library, which stays loaded; zeros are a valid `Dl_info`.
-    unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        (libc::dladdr((**vm().java).GetEnv as *const _, &mut info) != 0).then_some(())?;
-        let library = libc::dlopen(info.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD);
-        (!library.is_null()).then(|| libc::dlsym(library, name.as_ptr())).filter(|address| !address.is_null())
-    }
+    // SAFETY: the JVM's table of functions lasts as long as the process.
+    crate::os::exported_beside(unsafe { (**vm().java).GetEnv } as *const _, name)
 }
 
 /// Proof that this thread is attached to the JVM, for as long as its local references last.

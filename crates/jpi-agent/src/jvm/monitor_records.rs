@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use super::{Jni, Object, exported, java_release};
+use crate::os::read_words;
 
 /// `LockStack::CAPACITY`.
 const LOCK_STACK_LEN: usize = 8;
@@ -53,18 +54,6 @@ fn offset_of(types: &[&CStr], field: &CStr) -> Option<usize> {
         let entry = entries.find(|entry| name(entry + field_at) == field && types.contains(&name(entry + type_at)))?;
         Some(word(entry + offset_at))
     }
-}
-
-/// The words at each address, up to the first address that cannot be read.
-fn read_words(addresses: impl Iterator<Item = usize>, words_each: usize) -> Vec<usize> {
-    let part = |address| libc::iovec { iov_base: address as *mut _, iov_len: words_each * WORD };
-    let parts: Vec<libc::iovec> = addresses.map(part).collect();
-    let mut words = vec![0usize; parts.len() * words_each];
-    let into = libc::iovec { iov_base: words.as_mut_ptr().cast(), iov_len: words.len() * WORD };
-    // SAFETY: the kernel writes only to `words`, and checks the other addresses itself.
-    let bytes = unsafe { libc::process_vm_readv(libc::getpid(), &into, 1, parts.as_ptr(), parts.len() as _, 0) };
-    words.truncate(bytes.max(0) as usize / WORD);
-    words
 }
 
 impl MonitorRecords {

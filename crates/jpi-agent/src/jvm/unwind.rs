@@ -31,7 +31,7 @@ pub fn note_stub(name: &str, address: usize, size: usize) {
 ///
 /// # Safety
 /// It must be a copy of the context in which a signal found the calling thread, in Java code.
-#[cfg(target_arch = "x86_64")]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 pub(super) unsafe fn step_out(context: &mut libc::mcontext_t) -> bool {
     /// `cmp r10d, [rax + 8]`.
     const CLASS_CHECK: &[u8] = &[0x44, 0x3b, 0x50, 0x08];
@@ -87,7 +87,7 @@ pub(super) unsafe fn step_out(context: &mut libc::mcontext_t) -> bool {
 
 /// # Safety
 /// It has no conditions here.
-#[cfg(not(target_arch = "x86_64"))]
+#[cfg(all(target_os = "linux", not(target_arch = "x86_64")))]
 pub(super) unsafe fn step_out(_: &mut libc::mcontext_t) -> bool {
     false
 }

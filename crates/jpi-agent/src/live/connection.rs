@@ -2,7 +2,6 @@
 
 use std::io;
 use std::net::Shutdown;
-use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -11,14 +10,12 @@ use std::time::Duration;
 use jpi_live::ReaderId;
 use jpi_live::protocol::{self, Feed, Reply, Request, Start};
 use parking_lot::Mutex;
-use rustix::io::Errno;
-use rustix::net::RecvFlags;
 use tptp_protocol::options::AgentLine;
 use tptp_protocol::trace::Format;
 
 use super::{PROGRAM_READER, interpreted, shutdown, suspension};
 use crate::kernel::{self, Sink, in_jvm, muting};
-use crate::{jvm, startup};
+use crate::{jvm, os, startup};
 
 /// How long a client that reads nothing, as after Ctrl-Z, may hold up the program.
 const STALL_LIMIT: Duration = Duration::from_secs(5);
@@ -27,7 +24,7 @@ static NEXT_READER: AtomicU64 = AtomicU64::new(PROGRAM_READER + 1);
 
 /// Calls the client at `socket`, and serves it on a thread of its own.
 pub fn open(socket: &Path) -> io::Result<()> {
-    let stream = UnixStream::connect(socket)?;
+    let stream = os::connect(socket)?;
     stream.set_write_timeout(Some(STALL_LIMIT))?;
     protocol::send(&stream, &protocol::GREETING)?;
     let client = Arc::new(Client { stream, sending: Mutex::new(()) });
@@ -36,7 +33,7 @@ pub fn open(socket: &Path) -> io::Result<()> {
 }
 
 struct Client {
-    stream: UnixStream,
+    stream: os::Socket,
     sending: Mutex<()>,
 }
 
@@ -161,8 +158,7 @@ impl Sink for ToClient {
 
     /// While a session starts, a client sends nothing but `Stop`, or the end of its connection.
     fn is_called_off(&self) -> bool {
-        let peeked = rustix::net::recv(&self.client.stream, &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT);
-        !matches!(peeked, Err(Errno::WOULDBLOCK | Errno::INTR))
+        os::is_readable(&self.client.stream)
     }
 
     fn tell(&mut self, text: &str) {

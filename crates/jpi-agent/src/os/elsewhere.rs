@@ -1,5 +1,6 @@
 //! Any other system, with only the standard library. What that cannot do is refused before the program starts.
 
+use std::ffi::{CStr, c_void};
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -29,15 +30,19 @@ impl Pages {
 }
 
 #[derive(Clone, Copy)]
-pub enum CpuClock {}
+pub struct CpuClock;
 
 impl CpuClock {
+    pub fn of(_thread_id: i32) -> CpuClock {
+        CpuClock
+    }
+
     pub fn of_current_thread() -> Option<CpuClock> {
         None
     }
 
     pub fn read_ns(self) -> Option<i64> {
-        match self {}
+        None
     }
 }
 
@@ -77,3 +82,30 @@ pub fn keep_library_loaded() {}
 pub fn release_cached(_file: &File, _bytes: std::ops::Range<u64>) {}
 
 pub fn return_freed_memory() {}
+
+pub fn create_private(_path: &Path) -> io::Result<File> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// None is ever opened.
+pub type Socket = std::net::TcpStream;
+
+pub fn connect(_path: &Path) -> io::Result<Socket> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub fn is_readable(_socket: &Socket) -> bool {
+    true
+}
+
+pub fn thread_ids() -> impl Iterator<Item = i32> {
+    std::iter::empty()
+}
+
+pub fn exported_beside(_address: *const c_void, _name: &CStr) -> Option<*mut c_void> {
+    None
+}
+
+pub fn read_words(_addresses: impl Iterator<Item = usize>, _words_each: usize) -> Vec<usize> {
+    Vec::new()
+}

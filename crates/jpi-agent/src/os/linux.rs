@@ -1,7 +1,11 @@
 //! Linux, the one system on which the agent can do everything.
 
+use std::ffi::{CStr, c_void};
 use std::io;
 use std::ptr::NonNull;
+
+use rustix::io::Errno;
+use rustix::net::RecvFlags;
 
 pub const PATH_SEPARATOR: &str = ":";
 
@@ -83,7 +87,7 @@ pub fn host_name() -> String {
     let mut name = [0u8; 256];
     // SAFETY: the call writes at most the given length, which leaves the last byte zero.
     unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
-    std::ffi::CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
+    CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
 }
 
 /// The path by which the JVM loaded this library, with links left as they are.
@@ -91,8 +95,8 @@ pub fn library_path() -> Option<std::path::PathBuf> {
     let mut found = std::mem::MaybeUninit::<libc::Dl_info>::uninit();
     // SAFETY: `found` is writable. On success it is filled in, with a name that lasts while the library is loaded.
     let name = unsafe {
-        (libc::dladdr(library_path as *const libc::c_void, found.as_mut_ptr()) != 0)
-            .then(|| std::ffi::CStr::from_ptr(found.assume_init().dli_fname))
+        (libc::dladdr(library_path as *const c_void, found.as_mut_ptr()) != 0)
+            .then(|| CStr::from_ptr(found.assume_init().dli_fname))
     };
     name.map(|name| name.to_string_lossy().into_owned().into())
 }
@@ -129,4 +133,53 @@ pub fn return_freed_memory() {
 /// Marks a trace as in use. Without locks, as on some network file systems, only the protection from other JVMs is lost.
 pub fn lock(file: &std::fs::File) {
     let _ = file.try_lock();
+}
+
+/// A new file that only its owner can read, open for appending.
+pub fn create_private(path: &std::path::Path) -> io::Result<std::fs::File> {
+    use std::os::unix::fs::OpenOptionsExt;
+    std::fs::File::options().append(true).create_new(true).mode(0o600).open(path)
+}
+
+/// A connection to a client that has attached.
+pub type Socket = std::os::unix::net::UnixStream;
+
+pub fn connect(path: &std::path::Path) -> io::Result<Socket> {
+    Socket::connect(path)
+}
+
+/// Whether a read would return at once, with bytes or with the end.
+pub fn is_readable(socket: &Socket) -> bool {
+    let peeked = rustix::net::recv(socket, &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT);
+    !matches!(peeked, Err(Errno::WOULDBLOCK | Errno::INTR))
+}
+
+/// The system's ids of this process's threads.
+pub fn thread_ids() -> impl Iterator<Item = i32> {
+    let tasks = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+    tasks.filter_map(|task| task.file_name().to_str()?.parse().ok())
+}
+
+/// A symbol of the library that holds `address`.
+pub fn exported_beside(address: *const c_void, name: &CStr) -> Option<*mut c_void> {
+    // SAFETY: zeros are a valid `Dl_info`, `address` is only looked up, and with `RTLD_NOLOAD` no code is run.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(address, &mut info) != 0).then_some(())?;
+        let library = libc::dlopen(info.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+        (!library.is_null()).then(|| libc::dlsym(library, name.as_ptr())).filter(|address| !address.is_null())
+    }
+}
+
+/// The words at each address, up to the first address that cannot be read.
+pub fn read_words(addresses: impl Iterator<Item = usize>, words_each: usize) -> Vec<usize> {
+    const WORD: usize = size_of::<usize>();
+    let part = |address| libc::iovec { iov_base: address as *mut _, iov_len: words_each * WORD };
+    let parts: Vec<libc::iovec> = addresses.map(part).collect();
+    let mut words = vec![0usize; parts.len() * words_each];
+    let into = libc::iovec { iov_base: words.as_mut_ptr().cast(), iov_len: words.len() * WORD };
+    // SAFETY: the kernel writes only to `words`, and checks the other addresses itself.
+    let bytes = unsafe { libc::process_vm_readv(libc::getpid(), &into, 1, parts.as_ptr(), parts.len() as _, 0) };
+    words.truncate(bytes.max(0) as usize / WORD);
+    words
 }

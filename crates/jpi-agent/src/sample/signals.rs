@@ -93,8 +93,7 @@ impl BySignals {
             let threads = jni.all_threads().unwrap_or_default().into_iter();
             let addressed = |thread| (jni.with_frame(4, |jni| jni.vm_thread(thread)).unwrap_or(0), thread);
             let mut unmet: FxHashMap<_, _> = threads.map(addressed).collect();
-            let tasks = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
-            let mut tasks = tasks.filter_map(|task| task.file_name().to_str()?.parse().ok()).peekable();
+            let mut tasks = crate::os::thread_ids().peekable();
             let mut last_asked = Instant::now();
             while !unmet.is_empty() && last_asked.elapsed() < ROLL_CALL_PATIENCE {
                 for os_thread in tasks.by_ref().take(128) {

@@ -1,8 +1,7 @@
 //! The file in which Linux's `perf` looks up the names of generated code.
 
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 
 use crate::say;
 
@@ -13,7 +12,7 @@ impl PerfMap {
     pub fn create() -> Option<PerfMap> {
         let path = format!("/tmp/perf-{}.map", std::process::id());
         let _ = std::fs::remove_file(&path);
-        let file = OpenOptions::new().append(true).create_new(true).mode(0o600).open(&path);
+        let file = crate::os::create_private(path.as_ref());
         file.map(PerfMap).inspect_err(|error| say(format_args!("cannot write {path}: {error}"))).ok()
     }
 
