@@ -34,6 +34,9 @@ struct Target {
     /// Where it stands, for as long as its CPU clock does not pass the given time.
     resting: Option<(StackId, i64)>,
     idle_visits: u64,
+    cpu_clock_ns: i64,
+    /// Its last CPU sample since the last visit.
+    running: Option<StackId>,
 }
 
 #[derive(Default)]
@@ -81,8 +84,9 @@ impl BySignals {
             let _timer = self.tracer.cpu_timer(os_thread, first_ns as i64, self.interval_ns);
             self.without_timer.fetch_add(_timer.is_none().into(), Relaxed);
             let visited_ns = clock::now_ns();
+            let (has_ended, owed_ns, resting, idle_visits, cpu_clock_ns, running) = Default::default();
             let target =
-                Target { thread, _timer, has_ended: false, visited_ns, owed_ns: 0, resting: None, idle_visits: 0 };
+                Target { thread, _timer, has_ended, visited_ns, owed_ns, resting, idle_visits, cpu_clock_ns, running };
             targets.by_os_thread.insert(os_thread, target);
         }
     }
@@ -130,6 +134,7 @@ impl BySignals {
             let Some(target) = targets.by_os_thread.get_mut(&os_thread) else { continue };
             let weight = match occasion {
                 Occasion::Cpu { intervals } => {
+                    target.running = Some(stack);
                     Weight { cpu_samples: intervals, cpu_ns: intervals * self.interval_ns, wall_ns: 0 }
                 }
                 Occasion::Wall { cpu_clock_ns } => {
@@ -154,7 +159,7 @@ impl BySignals {
     }
 
     /// A thread that has not run is where it was, and is spared the signal. It is still asked now and then, since a
-    /// short run can pass for settling.
+    /// short run can pass for settling. One that has run all the time is spared it too: its CPU sample serves.
     fn visit(&self, os_thread: i32, target: &mut Target, tally: &Tally) {
         let now_ns = clock::now_ns();
         let elapsed_ns = now_ns - std::mem::replace(&mut target.visited_ns, now_ns);
@@ -162,6 +167,11 @@ impl BySignals {
             return;
         }
         let Some(cpu_clock_ns) = CpuClock::of(os_thread).read_ns() else { return target.has_ended = true };
+        let ran_ns = cpu_clock_ns - std::mem::replace(&mut target.cpu_clock_ns, cpu_clock_ns);
+        if let Some(stack) = target.running.take().filter(|_| ran_ns >= elapsed_ns - elapsed_ns / 32) {
+            (target.resting, target.idle_visits) = (None, 0);
+            return tally.add(&target.thread, stack, Weight { wall_ns: elapsed_ns, ..Weight::default() });
+        }
         let resting = target.resting.take().filter(|&(_, until_ns)| cpu_clock_ns <= until_ns);
         target.idle_visits = if resting.is_some() { target.idle_visits + 1 } else { 0 };
         match resting.filter(|_| !target.idle_visits.is_power_of_two()) {

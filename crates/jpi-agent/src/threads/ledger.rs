@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
-use tptp_protocol::trace::{Event, StallKind, Stalls};
+use tptp_protocol::trace::{Event, STALL_EVENTS_KEY, StallKind, Stalls, TraceOption};
 
 use super::journal::{Entry, Journal};
 use super::owners::Owner;
@@ -21,6 +21,8 @@ const SHARDS: usize = 32;
 const MOST_TOTALS: usize = 4096;
 /// In totals, objects with higher numbers are known by their class alone.
 const MOST_NUMBERED: i64 = 10_000;
+/// A server's idle threads would write gigabytes an hour. So after each run of this many, a stall must be twice as long.
+const EVENTS_AT_ONE_LENGTH: u64 = 1000;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Cause {
@@ -112,8 +114,10 @@ pub struct Ledger {
     is_paused: AtomicBool,
     /// How often totals have been sent for good.
     sendings: Arc<AtomicU64>,
-    /// Shorter stalls are only in the totals.
+    /// Shorter stalls are only in the totals. With 0, all have events.
     shortest_event_ns: i64,
+    /// How many stalls have had events: those that block apart from the rest, which would crowd them out.
+    events: [AtomicU64; 2],
     output: Output,
     pub stacks: Arc<Stacks>,
     pub journal: Journal,
@@ -123,8 +127,8 @@ impl Ledger {
     pub fn new(output: Output, shortest_event_ns: i64, beside_heap: bool) -> Ledger {
         let stacks = Arc::new(Stacks::default());
         let journal = Journal::new(output.clone(), stacks.clone(), beside_heap);
-        let (shards, is_paused, sendings) = Default::default();
-        Ledger { shards, is_paused, sendings, shortest_event_ns, output, stacks, journal }
+        let (shards, is_paused, sendings, events) = Default::default();
+        Ledger { shards, is_paused, sendings, shortest_event_ns, events, output, stacks, journal }
     }
 
     fn shard(&self, thread_id: i64) -> MutexGuard<'_, Shard> {
@@ -187,7 +191,17 @@ impl Ledger {
             let owner = owner.certain();
             self.journal.add(thread, stall.start_ns, Entry::Begin { kind, subject, owner, timeout_ms, stack });
             stall.progress.has_begun = true;
+            let events = self.events[usize::from(kind.is_blocking())].fetch_add(1, Relaxed) + 1;
+            if events.is_multiple_of(EVENTS_AT_ONE_LENGTH) && self.shortest_event_ns != 0 {
+                let value = self.shortest_event_ns(kind).to_string();
+                self.output.send(|trace| trace.event(TraceOption { key: STALL_EVENTS_KEY.to_owned(), value }));
+            }
         }
+    }
+
+    fn shortest_event_ns(&self, kind: StallKind) -> i64 {
+        let doublings = self.events[usize::from(kind.is_blocking())].load(Relaxed) / EVENTS_AT_ONE_LENGTH;
+        self.shortest_event_ns << doublings.min(20)
     }
 
     fn close(&self, totals: &mut FxHashMap<Cause, Totals>, stall: &mut Stall, now_ns: i64, timed_out: bool) {
@@ -202,7 +216,7 @@ impl Ledger {
     /// Adds what is new of a stall to the totals.
     fn charge(&self, totals: &mut FxHashMap<Cause, Totals>, stall: &mut Stall, now_ns: i64) {
         let new = stall.uncharged(now_ns);
-        if new.max_ns >= self.shortest_event_ns {
+        if new.max_ns >= self.shortest_event_ns(stall.cause.kind) {
             self.write_begin(stall);
         }
         stall.progress.charged_ns = Some(new.max_ns);

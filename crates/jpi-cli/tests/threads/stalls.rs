@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 use testkit::{Eclipse, Report, finish, jdks, newest_jdk};
+use tptp_protocol::trace::{Event, STALL_EVENTS_KEY};
 
 use crate::{JAVA, JAVA_21, assert_near, jpi, printed, sum};
 
@@ -111,4 +112,21 @@ fn virtual_threads_are_summed_in_bounded_memory_and_pinning_is_found() {
         assert!(printed(&run.stdout, "end_kb") - printed(&run.stdout, "half_kb") < 4000, "{what}: {}", run.stdout);
         assert!(run.report.list("threads").len() < 100, "{what}");
     }
+}
+
+#[test]
+fn idle_threads_do_not_fill_the_trace_and_the_totals_keep_every_stall() {
+    let jpi = jpi();
+    let run = jpi.profile(testkit::newest_jdk(), &JAVA, &["--profiler", "thread"], &["Pool"]);
+    let (mut events, mut parks, mut shortest_ns) = (0, 0, 0);
+    tptp_protocol::trace::read(std::fs::File::open(&run.trace).unwrap(), |event| match event {
+        Event::MonWait(_) => events += 1,
+        Event::Stalls(stalls) if stalls.kind == "park" && stalls.class == "java.lang.Object" => parks += stalls.count,
+        Event::TraceOption(option) if option.key == STALL_EVENTS_KEY => shortest_ns = option.value.parse().unwrap(),
+        _ => {}
+    })
+    .unwrap();
+    assert_eq!(parks, 10_000);
+    assert!((1000..6000).contains(&events), "{events}");
+    assert_eq!(shortest_ns, 10_000_000 << (events / 1000));
 }

@@ -124,7 +124,7 @@ impl Threads {
             |symbols: &mut Symbols, name: &str| (!name.is_empty()).then(|| symbols.class_named(source_name(name)));
         match event {
             Event::TraceOption(option) if option.key == STALL_EVENTS_KEY => {
-                self.shortest_event_ns = option.value.parse().ok();
+                self.shortest_event_ns = self.shortest_event_ns.max(option.value.parse().ok());
             }
             Event::Stalls(stalls) => {
                 let Some(kind) = StallKind::named(&stalls.kind) else { return };
