@@ -13,6 +13,12 @@ use super::{Jni, JvmError, Object, Result, contain};
 type Work = Box<dyn FnOnce(Jni<'_>) + Send>;
 
 static OWN: Mutex<Vec<i64>> = Mutex::new(Vec::new());
+static SPAWNED: Mutex<Vec<std::thread::Thread>> = Mutex::new(Vec::new());
+
+/// Ends their rests in `park_timeout`. An ending JVM waits up to 300 ms for each of its threads that is in native code.
+pub fn wake_own_threads() {
+    SPAWNED.lock().iter().for_each(std::thread::Thread::unpark);
+}
 
 /// Whether the thread with this `Thread.tid` is the agent's.
 pub fn is_own_thread(thread_id: i64) -> bool {
@@ -54,5 +60,10 @@ unsafe extern "system" fn run(_: *mut jvmtiEnv, env: *mut JNIEnv, work: *mut c_v
     // SAFETY: the JVM gives the new thread's environment, and what `spawn` passed, once.
     let (jni, work) = unsafe { (Jni::new(env), Box::from_raw(work.cast::<Work>())) };
     crate::kernel::muting::mute_for_good();
-    contain((), || as_own_thread(jni, || work(jni)));
+    contain((), || {
+        let this = std::thread::current();
+        SPAWNED.lock().push(this.clone());
+        as_own_thread(jni, || work(jni));
+        SPAWNED.lock().retain(|other| other.id() != this.id());
+    });
 }

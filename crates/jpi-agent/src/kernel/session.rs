@@ -124,6 +124,7 @@ impl Session {
     pub fn stop(&self, jni: Jni<'_>, is_last: bool) {
         Thread::refresh_all_names(jni, &self.output);
         self.profilers.iter().for_each(|profiler| profiler.stop(jni));
+        jvm::wake_own_threads();
         let should_have_probed = is_last && super::program_has_started() && self.probes_methods();
         if let Some(text) = self.coverage.why_nearly_empty().filter(|_| should_have_probed) {
             self.output.send(|trace| {

@@ -131,7 +131,7 @@ impl Sampler {
                 Some(signals) => signals.tick(jni, &self.tally),
                 None => _ = jni.with_frame(16, |jni| at_safepoints.tick(jni, &self.tally)),
             }
-            std::thread::sleep(interval);
+            std::thread::park_timeout(interval);
         }
     }
 }

@@ -38,12 +38,9 @@ impl Long {
 
 pub fn watch(jni: Jni<'_>, recorder: &Recorder) {
     let (mut rest, mut deadlocked) = (SHORTEST_REST, FxHashSet::default());
-    loop {
-        std::thread::sleep(rest);
-        if recorder.is_stopped.load(Relaxed) {
-            return;
-        }
-        if !recorder.ledger.is_paused() {
+    while !recorder.is_stopped.load(Relaxed) {
+        std::thread::park_timeout(rest);
+        if !recorder.is_stopped.load(Relaxed) && !recorder.ledger.is_paused() {
             let started = Instant::now();
             look(jni, recorder, &mut deadlocked);
             rest = (started.elapsed() * 100).clamp(SHORTEST_REST, LONGEST_REST);

@@ -95,8 +95,11 @@ impl Recorder {
     fn follow_collections(&self, jni: Jni<'_>, cues: &Receiver<Cue>) {
         let (mut swept, mut needs_sweep) = (Instant::now(), false);
         let (mut asked, mut rest) = (Instant::now(), Duration::ZERO);
-        while !self.is_stopped.load(Relaxed) {
+        loop {
             let cues: Vec<Cue> = cues.recv_timeout(SWEEP_INTERVAL).into_iter().chain(cues.try_iter()).collect();
+            if self.is_stopped.load(Relaxed) {
+                return;
+            }
             let is_wanted = cues.iter().any(Option::is_some);
             let has_collected = cues.iter().any(Option::is_none);
             // A concurrent collection ends some time after its last pause.
@@ -211,6 +214,8 @@ impl Profiler<Direct> for VmProfiler {
         self.snapshot(jni);
         self.0.is_paused.store(true, Relaxed);
         self.0.is_stopped.store(true, Relaxed);
+        // Its thread must not be asleep when the JVM ends, which would wait for it.
+        drop(self.0.collected.send(None));
         self.0.classes.forget_all(jni);
     }
 }
