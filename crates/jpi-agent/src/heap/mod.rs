@@ -26,7 +26,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use parking_lot::MutexGuard;
 
 pub use cells::{Cell, index_for as cell_index, reserve as reserve_cells};
-pub use own_objects::hold_off_census;
+pub use own_objects::{hold_off_census, note as note_own_object};
 pub use profiler::{HeapProfiler, Inspection, inspect, on_explicit_collection, on_program_end, on_vm_death};
 pub use unprobed::{on_jni_allocation, on_vm_allocation};
 

@@ -49,6 +49,8 @@ impl Jni<'_> {
             })?;
             let id = jni.thread_id(thread)?;
             OWN.lock().push(id);
+            // It may end during a census, and then no list of threads has it.
+            crate::heap::note_own_object(jni, thread);
             let work: *mut Work = Box::into_raw(Box::new(Box::new(work)));
             // SAFETY: the thread is new, and `run` takes the box back. If it never runs, the box only leaks.
             Ok(unsafe { tool().run_agent_thread(thread.raw, run, work.cast(), JVMTI_THREAD_NORM_PRIORITY) }?)

@@ -10,7 +10,8 @@ public class Parent {
     public static void main(String[] args) throws Exception {
         if (args.length > 0) {
             inChild();
-            return;
+            // After a return, it would be chance whether the JVM still held the main thread's object.
+            System.exit(0);
         }
         inParent();
         List<String> command = new ArrayList<>(ManagementFactory.getRuntimeMXBean().getInputArguments());
