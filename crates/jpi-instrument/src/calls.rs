@@ -8,7 +8,8 @@
 //! } catch (any) { exit(token); throw; }    6 bytes
 //! ```
 //!
-//! A trivial method gets `count(ID)` alone. One that computes a number passes it to `pin` before it exits.
+//! A trivial method gets `count(ID)` alone. One that loops or computes calls `anchor` after it enters, and one that
+//! computes a number passes it to `pin` before it exits.
 
 use std::collections::BTreeSet;
 
@@ -57,6 +58,9 @@ pub fn add_probes(
     };
     let token = patch.add_local(b"I")?;
     patch.on_entry(&push_id.invoke_static(pool, runtime, enter, "(I)I")?.store(b"I", token));
+    if probes == Probes::Adaptive && (has_loop(body) || is_mostly_arithmetic(body)) {
+        patch.on_entry(&Snippet::default().invoke_static(pool, runtime, "anchor", "()V")?);
+    }
     let push_token = Snippet::default().load(b"I", token);
     let exit = push_token.clone().invoke_static(pool, runtime, "exit", "(I)V")?;
     // The JIT moves arithmetic down to where its result is used, which is past the exit probe, into the caller's time.
@@ -83,6 +87,10 @@ pub fn add_probes(
         patch.on_catch(target, &push_token.clone().int(pool, id)?.invoke_static(pool, runtime, "resume", "(II)V")?)?;
     }
     Ok(())
+}
+
+fn has_loop(body: &Body) -> bool {
+    body.instructions.iter().enumerate().any(|(index, it)| it.targets.iter().any(|&to| to <= index))
 }
 
 fn is_mostly_arithmetic(body: &Body) -> bool {
@@ -131,12 +139,11 @@ pub fn is_trivial(class: &ClassFile<'_>, body: &Body) -> bool {
         _ => is_quick_arithmetic(instruction),
     };
     let mut work = body.instructions.iter().filter(|instruction| !is_move(instruction));
-    let jumps_forward = body.instructions.iter().enumerate().all(|(index, it)| it.targets.iter().all(|&to| to > index));
     let is_synchronized = class.methods[body.method].access & crate::access::SYNCHRONIZED != 0;
     work.clone().count() <= MOST_TRIVIAL_WORK
         && work.clone().filter(|it| matches!(it.opcode, IADD..=LXOR)).count() <= MOST_TRIVIAL_ARITHMETIC
         && work.all(is_quick)
-        && jumps_forward
+        && !has_loop(body)
         && body.handlers.is_empty()
         && !is_synchronized
 }

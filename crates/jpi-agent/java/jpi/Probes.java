@@ -131,6 +131,13 @@ public final class Probes {
         }
     }
 
+    /** Keeps the JIT from moving an entry's store past the work that follows, whose time would then be the caller's. */
+    @ForceInline
+    @Hidden
+    public static void anchor() {
+        UNSAFE.getLongVolatile(null, TABLE);
+    }
+
     /** Stores a method's result where nobody reads it, so that the JIT computes it before the exit that follows. */
     @ForceInline
     @Hidden

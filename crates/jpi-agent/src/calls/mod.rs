@@ -96,5 +96,6 @@ pub fn resume(thread_id: i64, token: i32, method: MethodId) -> Option<u32> {
     let mut lane = lanes::lock(cell);
     let context =
         if token < 0 { lane.resume_timed(cell, !token as u32) } else { lane.resume_hot(cell, token as u32, method) };
-    Some(lane.cache.row(context?))
+    // A frame can outlive its session. The field is then the JDK's again, and one value in a loop would ruin its seed.
+    lane.recording.as_ref().and(context).map(|context| lane.cache.row(context))
 }

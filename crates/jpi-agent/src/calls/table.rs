@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicI64, AtomicU32};
 use parking_lot::Mutex;
 use slab::Slab;
 
-use crate::os::SparseArray;
+use crate::os::{self, SparseArray};
 
 const ENTRY_BYTES: u32 = size_of::<Entry>() as u32;
 pub const COLUMNS: u32 = 1 << 16;
@@ -22,6 +22,8 @@ const FIRST_PLACE: u32 = (1 << 24) / ENTRY_BYTES;
 const PAGE_PLACES: u32 = 4096 / ENTRY_BYTES;
 /// In places. The smaller is for when the JVM has taken the middle of the low addresses.
 const SIZES: [u32; 2] = [1 << 25, 1 << 24];
+/// Where address space is limited, the program needs it more.
+const SMALL_SIZE: u32 = 1 << 22;
 const NOBODY: u32 = 0;
 
 /// `Probes.java` knows this layout. Only the thread that uses the plot writes it.
@@ -58,7 +60,8 @@ static TABLE: OnceLock<Table> = OnceLock::new();
 
 pub(super) fn reserve() -> std::io::Result<()> {
     if TABLE.get().is_none() {
-        let lengths = SIZES.map(|size| (size + COLUMNS) as usize);
+        let lengths =
+            if os::limits_address_space() { [SMALL_SIZE; 2] } else { SIZES }.map(|size| (size + COLUMNS) as usize);
         let low = lengths.into_iter().find_map(SparseArray::only_low);
         let entries = low.map_or_else(|| SparseArray::new(lengths[1]), Ok)?;
         let owners = SparseArray::new(entries.len() / PAGE_PLACES as usize)?;

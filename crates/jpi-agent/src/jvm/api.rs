@@ -121,7 +121,7 @@ natives! { "java_lang_JpiProbes";
     "ruleCount" |jni, rule: jint| -> (), or (), rules::count(jni, rule);
     "ruleBegin" |jni, rule: jint, thread: jobject| -> jlong, or rules::IGNORED, {
         // SAFETY: the reference lasts until the native method returns.
-        unsafe { Object::new(thread) }.map_or(rules::IGNORED, |thread| rules::begin(jni, thread, rule))
+        rules::begin(jni, unsafe { Object::new(thread) }, rule)
     };
     "ruleEnd" |jni, start: jlong, rule: jint| -> (), or (), rules::end(jni, rule, start);
 }

@@ -1,4 +1,5 @@
-//! Threads of the agent's that need the JVM all the time. The program cannot list them, and profiles leave them out.
+//! Threads of the agent's that need the JVM all the time. Profiles leave them out, and of the program's ways to list
+//! threads only `ThreadMXBean.dumpAllThreads` shows them.
 
 use std::ffi::c_void;
 
@@ -8,7 +9,7 @@ use jvmti_bindings::sys::jvmti::{JVMTI_THREAD_NORM_PRIORITY, jvmtiEnv};
 use parking_lot::Mutex;
 
 use super::tool::tool;
-use super::{Jni, JvmError, Object, Result, contain};
+use super::{Jni, JvmError, Object, Result, contain, with_attached_thread};
 
 type Work = Box<dyn FnOnce(Jni<'_>) + Send>;
 
@@ -37,6 +38,18 @@ pub(super) fn as_own_thread<T>(jni: Jni<'_>, work: impl FnOnce() -> T) -> T {
 impl Jni<'_> {
     /// Runs `work`, muted, on a new daemon thread. It must free the local references that it makes.
     pub fn spawn(self, name: &str, work: impl FnOnce(Jni<'_>) + Send + 'static) -> Result<()> {
+        // A thread of the program's would pass on its class loader and thread locals, and answer to a security manager.
+        let start = || {
+            crate::kernel::muting::mute_for_good();
+            with_attached_thread(c"jpi", |jni| jni.start_agent_thread(name, work))?
+        };
+        std::thread::scope(|scope| {
+            let starter = std::thread::Builder::new().spawn_scoped(scope, start).map_err(|_| JvmError::Attach)?;
+            starter.join().map_err(|_| JvmError::Attach)?
+        })
+    }
+
+    fn start_agent_thread(self, name: &str, work: impl FnOnce(Jni<'_>) + Send + 'static) -> Result<()> {
         self.with_frame(8, |jni| {
             // In the program's own group it would change `Thread.activeCount()`.
             let group = tool().get_top_thread_groups()?.first().map(|&raw| jni.local(raw)).ok_or(JvmError::Attach)?;

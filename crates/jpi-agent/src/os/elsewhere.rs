@@ -81,6 +81,10 @@ pub fn keep_library_loaded() {}
 
 pub fn release_cached(_file: &File, _bytes: std::ops::Range<u64>) {}
 
+pub fn limits_address_space() -> bool {
+    false
+}
+
 pub fn return_freed_memory() {}
 
 pub fn create_private(_path: &Path) -> io::Result<File> {

@@ -123,6 +123,14 @@ pub fn release_cached(file: &std::fs::File, bytes: std::ops::Range<u64>) {
     unsafe { libc::posix_fadvise(file.as_raw_fd(), start, len, libc::POSIX_FADV_DONTNEED) };
 }
 
+/// As `ulimit -v` does.
+pub fn limits_address_space() -> bool {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: `limit` is writable, and stays as it is on a failure.
+    unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
+    limit.rlim_cur != libc::RLIM_INFINITY
+}
+
 /// Gives freed memory back to the system. glibc would keep it in the arena of the thread that had it.
 pub fn return_freed_memory() {
     #[cfg(target_env = "gnu")]

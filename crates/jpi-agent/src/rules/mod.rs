@@ -44,8 +44,9 @@ pub fn count(jni: Jni<'_>, id: i32) {
     }
 }
 
-/// Returns the reading whose rise over the call is what the rule limits. `thread` is the calling one.
-pub fn begin(jni: Jni<'_>, thread: Object<'_>, id: i32) -> i64 {
+/// Returns the reading whose rise over the call is what the rule limits. `thread` is the calling one, if the call is to
+/// be watched while it runs.
+pub fn begin(jni: Jni<'_>, thread: Option<Object<'_>>, id: i32) -> i64 {
     let Some(check) = find(id) else { return IGNORED };
     if check.rule.measure == Measure::Time {
         return check.running.begin(jni, thread);

@@ -98,6 +98,8 @@ impl Profiler<Direct> for RuleProfiler {
 }
 
 fn add_probes(class: &mut ClassFile<'_>, patch: &mut Patch<'_>, check: &Check) -> jpi_instrument::Result<()> {
+    // A call whose end can go unseen would seem to hang.
+    let is_watched = !jpi_instrument::calls::may_exit_unseen(class, patch.body);
     let pool = &mut class.pool;
     let push_id = Snippet::default().int(pool, check.id)?;
     if matches!(check.rule.measure, Measure::Calls | Measure::LiveObjects) {
@@ -105,7 +107,10 @@ fn add_probes(class: &mut ClassFile<'_>, patch: &mut Patch<'_>, check: &Check) -
         return Ok(());
     }
     let start = patch.add_local(b"J")?;
-    let thread = push_id.invoke_static(pool, "java/lang/Thread", "currentThread", "()Ljava/lang/Thread;")?;
+    let thread = match is_watched {
+        true => push_id.invoke_static(pool, "java/lang/Thread", "currentThread", "()Ljava/lang/Thread;")?,
+        false => push_id.instruction(&[jpi_instrument::opcode::ACONST_NULL], 1),
+    };
     let begin = thread.invoke_static(pool, probes::CLASS, "ruleBegin", "(ILjava/lang/Thread;)J")?;
     patch.on_entry(&begin.store(b"J", start));
     let arguments = Snippet::default().load(b"J", start).int(pool, check.id)?;

@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 use super::check::{BREACHES_WITH_STACKS, Breach, Check, Whereabouts};
 use crate::jvm::{Held, Jni, Object};
@@ -26,8 +27,8 @@ pub struct RunningCalls {
 
 impl RunningCalls {
     /// Returns the call's start, which no other call has.
-    pub fn begin(&self, jni: Jni<'_>, thread: Object<'_>) -> i64 {
-        let (thread, mut start_ns) = (jni.hold(thread), clock::now_ns());
+    pub fn begin(&self, jni: Jni<'_>, thread: Option<Object<'_>>) -> i64 {
+        let (thread, mut start_ns) = (thread.and_then(|thread| jni.hold(thread)), clock::now_ns());
         let Some(thread) = thread.map(Arc::new) else { return start_ns };
         let mut calls = self.calls.lock();
         while calls.contains_key(&start_ns) {
@@ -65,12 +66,16 @@ pub fn overdue(jni: Jni<'_>, check: &Check) -> Vec<Breach> {
     let late: Vec<_> = (calls.lock().range(..now_ns - check.rule.limit))
         .filter_map(|(&start_ns, thread)| Some((start_ns, thread.clone()?)))
         .collect();
+    // By thread, since each level of a recursion is a late call.
+    let mut runs_such_a_call = FxHashMap::default();
     let breach = |(start_ns, thread): (i64, Arc<Held>)| {
-        // No probe sees a constructor's `super(...)` throw, nor a call that ends with the stack full.
-        let stack = stacks.intern(jni, &jni.frames_of(thread.get(), MOST_FRAMES_SEARCHED), usize::MAX);
-        let is_running =
-            stacks.methods(stack).any(|it| check.rule.matches_method(&it.name) && check.rule.matches_class(&it.class));
-        let whereabouts = jni.with_frame(8, |jni| Whereabouts::of(jni, thread.get())).unwrap_or_default();
+        // No probe sees a call that ends with the stack full.
+        let is_running = *runs_such_a_call.entry(jni.thread_id(thread.get()).ok()?).or_insert_with(|| {
+            let stack = stacks.intern(jni, &jni.frames_of(thread.get(), MOST_FRAMES_SEARCHED), usize::MAX);
+            stacks.methods(stack).any(|it| check.rule.matches_method(&it.name) && check.rule.matches_class(&it.class))
+        });
+        let find = || jni.with_frame(8, |jni| Whereabouts::of(jni, thread.get())).unwrap_or_default();
+        let whereabouts = (check.breaches.load(Relaxed) < BREACHES_WITH_STACKS).then(find).unwrap_or_default();
         let mut calls = calls.lock();
         if !is_running {
             calls.remove(&start_ns);

@@ -160,7 +160,9 @@ impl Profiler<Direct> for SampleProfiler {
         match (event, self.0.signals.get()) {
             (VmEvent::ClassPrepare(here, class), _) => here.jni.make_method_ids(class),
             (VmEvent::Internal(Internal::Stub { name, address, size }), _) => jvm::note_stub(name, address, size),
-            (VmEvent::ThreadStart(here), Some(signals)) => signals.meet(here, crate::os::thread_id(), &self.0.tally),
+            (VmEvent::ThreadStart(here), Some(signals)) if !crate::kernel::muting::is_muted() => {
+                signals.meet(here, crate::os::thread_id(), &self.0.tally)
+            }
             (VmEvent::ThreadEnd(here), Some(signals)) if !here.jni.is_virtual(here.thread) => {
                 signals.on_end(crate::os::thread_id());
             }

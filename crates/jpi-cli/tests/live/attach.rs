@@ -1,5 +1,5 @@
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use jpi_live::Query;
 use jpi_live::protocol::Request;
@@ -231,4 +231,24 @@ fn what_cannot_be_attached_to_is_left_alone_and_no_trace_is_lost() {
     assert_eq!(std::fs::read_dir(jpi.path("")).unwrap().count(), 1);
     assert_eq!(std::fs::read_to_string(jpi.path("kept.trcbin")).unwrap(), "earlier");
     closed.end();
+}
+
+/// The probes borrow the seed by which a skip list chooses its levels.
+#[test]
+fn a_call_that_outlives_the_profile_leaves_skip_lists_quick() {
+    let jpi = jpi();
+    let mut java = jpi.java(newest_jdk());
+    java.args(["-cp", crate::FIXTURES.class_path(), "Edges", "outlive"]).stdout(Stdio::piped()).stderr(Stdio::null());
+    let program = java.spawn().unwrap();
+    let mut attached = Background::start(&mut jpi.command(&["attach", &program.id().to_string(), "-o", "t.trcbin"]));
+    wait_until(|| attached.stderr().contains("Ctrl-C stops"));
+    std::fs::write(jpi.path("attached"), "").unwrap();
+    wait_until(|| jpi.path("entered").exists());
+    attached.signal(Signal::SIGINT);
+    assert!(attached.wait().success(), "{}", attached.stderr());
+    std::fs::write(jpi.path("detached"), "").unwrap();
+    let comparisons: u64 =
+        String::from_utf8(program.wait_with_output().unwrap().stdout).unwrap().trim().parse().unwrap();
+    assert!(comparisons < 1_000_000, "{comparisons}");
+    assert_eq!(jpi.report(&jpi.path("t.trcbin")).calls("Edges.outlive"), 1);
 }

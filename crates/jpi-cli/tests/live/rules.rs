@@ -111,3 +111,22 @@ fn a_call_that_hangs_is_reported_while_it_does_and_counts_once() {
         shop.end();
     }
 }
+
+fn only_rule(rule: &str, program: &str) -> serde_json::Value {
+    let jpi = jpi();
+    std::fs::write(jpi.path("r"), rule).unwrap();
+    let arguments = ["-cp", FIXTURES.class_path(), "Edges", program];
+    finish(&mut jpi.run(newest_jdk(), &["--rules", "r", "-o", "t.trcbin"], &arguments));
+    jpi.report(&jpi.path("t.trcbin")).list("rules")[0].clone()
+}
+
+#[test]
+fn a_constructor_that_threw_unseen_does_not_pass_for_a_later_call() {
+    let rule = only_rule("Edges$Sub#* takes over 1500 ms", "constructor");
+    assert_eq!([&rule["measured"], &rule["breaches"]], [401, 0]);
+}
+
+#[test]
+fn each_level_of_a_deep_recursion_that_stalls_is_one_breach() {
+    assert_eq!(only_rule("Edges.down takes over 100 ms", "deep")["breaches"], 10_001);
+}
