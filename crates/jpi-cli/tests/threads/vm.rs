@@ -5,8 +5,8 @@ use testkit::{Eclipse, finish, jdks, newest_jdk};
 
 use crate::{JAVA, assert_near, jpi, sum};
 
-/// `-Xbatch` makes the program wait for the JIT.
-const JAVA_OPTIONS: [&str; 4] = ["-Xmx256m", "-Xmn128m", "-XX:+UseSerialGC", "-Xbatch"];
+/// `-Xbatch` makes the program wait for the JIT. A thread's unused allocation buffer would count as freed bytes.
+const JAVA_OPTIONS: [&str; 5] = ["-XX:-UseTLAB", "-Xmx256m", "-Xmn128m", "-XX:+UseSerialGC", "-Xbatch"];
 
 #[test]
 fn collections_classes_references_and_code_have_their_known_figures() {
