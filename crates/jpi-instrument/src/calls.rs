@@ -58,13 +58,13 @@ pub fn add_probes(
     };
     let token = patch.add_local(b"I")?;
     patch.on_entry(&push_id.invoke_static(pool, runtime, enter, "(I)I")?.store(b"I", token));
-    if probes == Probes::Adaptive && (has_loop(body) || is_mostly_arithmetic(body)) {
+    if probes == Probes::Adaptive && (has_loop(body) || spends_time_on_arithmetic(body)) {
         patch.on_entry(&Snippet::default().invoke_static(pool, runtime, "anchor", "()V")?);
     }
     let push_token = Snippet::default().load(b"I", token);
     let exit = push_token.clone().invoke_static(pool, runtime, "exit", "(I)V")?;
     // The JIT moves arithmetic down to where its result is used, which is past the exit probe, into the caller's time.
-    if is_mostly_arithmetic(body) {
+    if spends_time_on_arithmetic(body) {
         let result = Signature::walk(pool.utf8(class.methods[body.method].descriptor)?, |_| ())?;
         let copy = match result {
             b"I" => Some((&[DUP, I2L][..], "(J)V")),
@@ -93,10 +93,11 @@ fn has_loop(body: &Body) -> bool {
     body.instructions.iter().enumerate().any(|(index, it)| it.targets.iter().any(|&to| to <= index))
 }
 
-fn is_mostly_arithmetic(body: &Body) -> bool {
+fn spends_time_on_arithmetic(body: &Body) -> bool {
     let arithmetic = body.instructions.iter().filter(|it| matches!(it.opcode, IADD..=LXOR)).count();
-    arithmetic >= LEAST_PINNED_ARITHMETIC
-        && 2 * arithmetic >= body.instructions.iter().filter(|it| !is_move(it)).count()
+    // A few steps among many loads are mostly the computing of indexes.
+    let is_most = 2 * arithmetic >= body.instructions.iter().filter(|it| !is_move(it)).count();
+    arithmetic >= LEAST_PINNED_ARITHMETIC * if is_most || has_loop(body) { 1 } else { 2 }
 }
 
 /// Whether a handler is that of a `synchronized` block, which calls nothing.

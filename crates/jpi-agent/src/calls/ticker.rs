@@ -20,7 +20,7 @@ pub fn spawn(jni: Jni<'_>, recording: Weak<Recording>) -> jvm::Result<()> {
     jni.spawn("jpi-ticker", move |_| {
         let (mut threads, mut last_ns) = (0, clock::now_ns());
         while recording.strong_count() > 0 {
-            std::thread::sleep(TICK.max(EACH_THREAD * threads * MOST_BUSY));
+            std::thread::park_timeout(TICK.max(EACH_THREAD * threads * MOST_BUSY));
             threads = tick(&recording, &mut last_ns);
         }
     })

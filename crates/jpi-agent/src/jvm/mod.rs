@@ -47,7 +47,7 @@ pub use heap_walk::{Link, Tags};
 pub use java::{Global, with_attached_thread};
 pub use locks::{Locks, ThreadState};
 pub use monitor_records::{MonitorRecords, OwnerMark};
-pub use own_threads::{is_own_thread, wake_own_threads};
+pub use own_threads::{await_own_threads, is_own_thread, wake_own_threads};
 pub use references::Held;
 pub use samples::{MOST_SAMPLED_FRAMES, Occasion, Sample};
 pub use thread_field::ThreadField;

@@ -21,6 +21,14 @@ pub fn wake_own_threads() {
     SPAWNED.lock().iter().for_each(std::thread::Thread::unpark);
 }
 
+/// Gives them a moment to end, which saves the JVM's first look for such threads, 10 ms later.
+pub fn await_own_threads() {
+    wake_own_threads();
+    for _ in (0..50).take_while(|_| !SPAWNED.lock().is_empty()) {
+        std::thread::sleep(std::time::Duration::from_micros(50));
+    }
+}
+
 /// Whether the thread with this `Thread.tid` is the agent's.
 pub fn is_own_thread(thread_id: i64) -> bool {
     OWN.lock().contains(&thread_id)

@@ -165,7 +165,8 @@ pub fn shut_down(jni: Jni<'_>) {
     *ending = true;
     let _muted = muting::mute(jni);
     let session = CURRENT.write().take();
-    session.inspect(|session| session.close(jni));
+    drop(session.inspect(|session| session.close(jni)));
+    jvm::await_own_threads();
 }
 
 /// Joins a thread of the agent's own to the JVM for the length of `work`. `None` once the JVM is ending.

@@ -23,7 +23,8 @@ fn a_sleep_is_reported_at_the_length_that_the_program_measured() {
 
 #[test]
 fn a_hot_method_gets_its_time_by_sampling_and_is_marked() {
-    let report = jpi().profile(newest_jdk(), &fixtures(), &["--cpu-time"], &["Sleeper"]).report;
+    let report = jpi().profile(newest_jdk(), &fixtures(), &["--cpu-time"], &["Sleeper", "parse"]).report;
+    assert!(report.figure("Sleeper.parse", "self_ns") > report.figure("Sleeper.parseOften", "self_ns"));
     let step = report.methods("Sleeper.step").next().unwrap();
     assert!(step["estimated"] == true && step["min_ns"].is_null(), "{step}");
     assert!(report.figure("Sleeper.step", "self_ns") > 4 * report.figure("Sleeper.spin", "self_ns"));
