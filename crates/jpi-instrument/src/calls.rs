@@ -58,13 +58,14 @@ pub fn add_probes(
     };
     let token = patch.add_local(b"I")?;
     patch.on_entry(&push_id.invoke_static(pool, runtime, enter, "(I)I")?.store(b"I", token));
-    if probes == Probes::Adaptive && (has_loop(body) || spends_time_on_arithmetic(body)) {
+    let computes = spends_time_on_arithmetic(body);
+    if probes == Probes::Adaptive && (computes || has_loop(body)) {
         patch.on_entry(&Snippet::default().invoke_static(pool, runtime, "anchor", "()V")?);
     }
     let push_token = Snippet::default().load(b"I", token);
     let exit = push_token.clone().invoke_static(pool, runtime, "exit", "(I)V")?;
     // The JIT moves arithmetic down to where its result is used, which is past the exit probe, into the caller's time.
-    if spends_time_on_arithmetic(body) {
+    if computes {
         let result = Signature::walk(pool.utf8(class.methods[body.method].descriptor)?, |_| ())?;
         let copy = match result {
             b"I" => Some((&[DUP, I2L][..], "(J)V")),
@@ -93,8 +94,12 @@ fn has_loop(body: &Body) -> bool {
     body.instructions.iter().enumerate().any(|(index, it)| it.targets.iter().any(|&to| to <= index))
 }
 
+fn arithmetic_steps(body: &Body) -> usize {
+    body.instructions.iter().filter(|it| matches!(it.opcode, IADD..=LXOR)).count()
+}
+
 fn spends_time_on_arithmetic(body: &Body) -> bool {
-    let arithmetic = body.instructions.iter().filter(|it| matches!(it.opcode, IADD..=LXOR)).count();
+    let arithmetic = arithmetic_steps(body);
     // A few steps among many loads are mostly the computing of indexes.
     let is_most = 2 * arithmetic >= body.instructions.iter().filter(|it| !is_move(it)).count();
     arithmetic >= LEAST_PINNED_ARITHMETIC * if is_most || has_loop(body) { 1 } else { 2 }
@@ -142,7 +147,7 @@ pub fn is_trivial(class: &ClassFile<'_>, body: &Body) -> bool {
     let mut work = body.instructions.iter().filter(|instruction| !is_move(instruction));
     let is_synchronized = class.methods[body.method].access & crate::access::SYNCHRONIZED != 0;
     work.clone().count() <= MOST_TRIVIAL_WORK
-        && work.clone().filter(|it| matches!(it.opcode, IADD..=LXOR)).count() <= MOST_TRIVIAL_ARITHMETIC
+        && arithmetic_steps(body) <= MOST_TRIVIAL_ARITHMETIC
         && work.all(is_quick)
         && !has_loop(body)
         && body.handlers.is_empty()

@@ -30,17 +30,7 @@ async fn each_client_gets_the_programs_whole_trace_however_late_it_comes() {
         assert_eq!(trace.starts_with(b"<"), file.ends_with("xml"));
 
         let (mut second, agent) = client_of(controller.port, &jvm).await;
-        second
-            .profile(
-                &agent,
-                &[
-                    ["SETFILTER", "*Other", "EXCLUDE"],
-                    ["SETFILTER", "java.*", "EXCLUDE"],
-                    ["SETFILTER", "sun.*", "EXCLUDE"],
-                ],
-            )
-            .await
-            .unwrap();
+        second.profile(&agent, &WITHOUT_OTHER).await.unwrap();
         second.send(Body::StopMonitor { agent: agent.clone() }).await.unwrap();
         settle(&mut second, &agent).await;
         stretch(&mut jvm);

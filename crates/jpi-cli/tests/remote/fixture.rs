@@ -17,6 +17,9 @@ use tptp_protocol::wire::AgentId;
 pub const PATIENCE: Duration = Duration::from_secs(60);
 /// Of `fib`, for the order 20.
 pub const CALLS: i64 = 21891;
+/// A client's filters that leave out the class `Other`, and the JDK.
+pub const WITHOUT_OTHER: [[&str; 3]; 3] =
+    [["SETFILTER", "*Other", "EXCLUDE"], ["SETFILTER", "java.*", "EXCLUDE"], ["SETFILTER", "sun.*", "EXCLUDE"]];
 
 pub static CLASSES: LazyLock<PathBuf> = LazyLock::new(|| {
     testkit::jdks()[0].compile(&[concat!(env!("CARGO_MANIFEST_DIR"), "/tests/remote/Served.java")], &[])

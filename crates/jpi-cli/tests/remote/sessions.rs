@@ -68,17 +68,7 @@ async fn snapshots_pauses_and_new_filters_count_each_recorded_call_once() {
         client.start_monitoring(&agent).await.unwrap();
         settle(&mut client, &agent).await;
         jvm.fib(10);
-        client
-            .profile(
-                &agent,
-                &[
-                    ["SETFILTER", "*Other", "EXCLUDE"],
-                    ["SETFILTER", "java.*", "EXCLUDE"],
-                    ["SETFILTER", "sun.*", "EXCLUDE"],
-                ],
-            )
-            .await
-            .unwrap();
+        client.profile(&agent, &WITHOUT_OTHER).await.unwrap();
         settle(&mut client, &agent).await;
         jvm.fib(10);
         jvm.finish();
