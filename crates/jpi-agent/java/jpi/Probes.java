@@ -6,7 +6,8 @@ package jpi;
  * {@code calls/table.rs} own the layouts.
  *
  * <p>The agent defines this class as {@code java.lang.JpiProbes}, since every class loader and module can see that
- * package. It calls no Java code, which could itself be probed.
+ * package. It calls no Java code, which could itself be probed. The three busy probes call no helper either: C1 would
+ * count each such call, and a young program spends much of its time in C1's code.
  */
 public final class Probes {
     private static final Unsafe UNSAFE = Unsafe.getUnsafe();
@@ -26,7 +27,7 @@ public final class Probes {
     private static final long ENTRY_CALLS = 8;
 
     private static final int PAGE_SHIFT = 11;
-    private static final int PAGE_SIZE = 1 << PAGE_SHIFT;
+    private static final int PAGE_MASK = (1 << PAGE_SHIFT) - 1;
 
     /**
      * Each method's column in the edge cache, or 0 until it proves hot. The JIT takes a stable element that is set as a
@@ -43,13 +44,6 @@ public final class Probes {
         } catch (NoSuchFieldException absent) {
             throw new InternalError(absent);
         }
-    }
-
-    @ForceInline
-    @Hidden
-    private static int column(int method) {
-        char[] page = COLUMNS[method >> PAGE_SHIFT];
-        return page == null ? 0 : page[method & (PAGE_SIZE - 1)];
     }
 
     /** The thread's current context. {@code calls/row_field.rs} says why it is kept in this field. */
@@ -81,9 +75,11 @@ public final class Probes {
     @ForceInline
     @Hidden
     public static void count(int method) {
-        int column = column(method);
-        long entry = TABLE + row() + ((long) column << ENTRY_SHIFT);
-        if (column != 0 && UNSAFE.getInt(null, entry) == column) {
+        char[] page = COLUMNS[method >> PAGE_SHIFT];
+        int column = page == null ? 0 : page[method & PAGE_MASK];
+        int row = Carrier.currentThread().threadLocalRandomSecondarySeed & ROW_MASK;
+        long entry = TABLE + row + (column << ENTRY_SHIFT);
+        if (column != 0 && UNSAFE.getInt(null, entry) == row) {
             UNSAFE.putLong(null, entry + ENTRY_CALLS, UNSAFE.getLong(null, entry + ENTRY_CALLS) + 1);
         } else {
             enterSlowly(method, false);
@@ -94,23 +90,25 @@ public final class Probes {
     @ForceInline
     @Hidden
     public static int enter(int method) {
-        int column = column(method);
+        char[] page = COLUMNS[method >> PAGE_SHIFT];
+        int column = page == null ? 0 : page[method & PAGE_MASK];
         if (column == 0) {
             return enterSlowly(method, true);
         }
-        int row = row();
-        long entry = TABLE + row + ((long) column << ENTRY_SHIFT);
+        Carrier thread = Carrier.currentThread();
+        int row = thread.threadLocalRandomSecondarySeed & ROW_MASK;
+        long entry = TABLE + row + (column << ENTRY_SHIFT);
         int next;
-        if (UNSAFE.getInt(null, entry) == column) {
+        if (UNSAFE.getInt(null, entry) == row) {
             UNSAFE.putLong(null, entry + ENTRY_CALLS, UNSAFE.getLong(null, entry + ENTRY_CALLS) + 1);
             next = UNSAFE.getInt(null, entry + ENTRY_ROW);
         } else {
             // The mask shows the JIT that no token is negative, so that it drops the test in exit.
             row = enterSlowly(method, false) & ROW_MASK;
-            next = row();
+            next = thread.threadLocalRandomSecondarySeed;
         }
         // One store for both paths, so that the probe of an inlined callee need not load it again.
-        setRow(next);
+        thread.threadLocalRandomSecondarySeed = next;
         return row;
     }
 
@@ -127,7 +125,7 @@ public final class Probes {
         if (token < 0) {
             exitTimed(token);
         } else {
-            setRow(token);
+            Carrier.currentThread().threadLocalRandomSecondarySeed = token;
         }
     }
 
@@ -183,9 +181,9 @@ public final class Probes {
     @Hidden
     private static void setColumn(int method, int column) {
         if (COLUMNS[method >> PAGE_SHIFT] == null) {
-            COLUMNS[method >> PAGE_SHIFT] = new char[PAGE_SIZE];
+            COLUMNS[method >> PAGE_SHIFT] = new char[PAGE_MASK + 1];
         }
-        COLUMNS[method >> PAGE_SHIFT][method & (PAGE_SIZE - 1)] = (char) column;
+        COLUMNS[method >> PAGE_SHIFT][method & PAGE_MASK] = (char) column;
     }
 
     /** With the next two, the slow paths. Each takes the thread's row, and returns its new one. */

@@ -1,18 +1,18 @@
 //! What inline probes count in: a cache of one tree's busy edges, packed into its plot of the table by row displacement.
 //!
 //! Each context has a row and each hot method a column, and an edge's entry is at their sum: no hashing, and no
-//! second try. Rows overlap. An entry holds its column, and since no two rows start at the same place, that proves
-//! whose it is. When two edges want one entry, the newcomer's row moves to where all of its entries fit.
+//! second try. Rows overlap. An entry holds its row, which proves whose it is.
+//! When two edges want one entry, the newcomer's row moves to where all of its entries fit.
 //!
 //! Running frames hold rows, so a row that is left is never given out again. It stays empty and keeps naming its context.
-//! A context with no entries has its node's id for a row, which lies in a part of the table that is never written.
+//! A context with no entries gets a row from its node's id, in a part of the table that is never written.
 
 use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashMap;
 
-use super::table::{COLUMNS, Entry, Plot, STARTS};
-use super::tree::{NodeId, Step};
+use super::table::{COLUMNS, Entry, FIRST_EMPTY_ROW, Plot, STARTS};
+use super::tree::{NodeId, ROOT, Step};
 
 const NONE: u32 = u32::MAX;
 
@@ -58,14 +58,16 @@ impl EdgeCache {
     pub fn row(&self, context: NodeId) -> u32 {
         match self.rows.get(context as usize) {
             Some(row) if row.start != NONE => self.plot.row_at(row.start),
-            _ => context,
+            _ => FIRST_EMPTY_ROW + context,
         }
     }
 
     /// Any number may be given. The answer need not be a node that exists.
     #[inline]
     pub fn context(&self, row: u32) -> Option<NodeId> {
-        let Some(start) = self.plot.place_of(row) else { return Some(row) };
+        let Some(start) = self.plot.place_of(row) else {
+            return if row == 0 { Some(ROOT) } else { row.checked_sub(FIRST_EMPTY_ROW) };
+        };
         self.places.get(start as usize).map(|place| place.starts)
     }
 
@@ -83,7 +85,7 @@ impl EdgeCache {
         let (caller, column) = (edge.caller as usize, u32::from(edge.column));
         self.rows.resize(self.rows.len().max(caller + 1), Row { start: NONE, first_entry: NONE });
         let start = self.rows[caller].start;
-        if start != NONE && self.entry(start + column).column.load(Relaxed) == column {
+        if self.find(edge.caller, column).is_some() {
             return;
         }
         let fits = start != NONE && self.is_free(start + column) && self.plot.claim(start + column);
@@ -94,6 +96,11 @@ impl EdgeCache {
         if edge.step.context != edge.step.counted {
             self.other_callers.entry(edge.step.context).or_default().push(edge.caller);
         }
+    }
+
+    fn find(&self, caller: NodeId, column: u32) -> Option<&Entry> {
+        let start = self.rows.get(caller as usize).map(|row| row.start).filter(|&start| start != NONE)?;
+        Some(self.entry(start + column)).filter(|entry| entry.row.load(Relaxed) == self.plot.row_at(start))
     }
 
     fn entry(&self, place: u32) -> &Entry {
@@ -116,7 +123,7 @@ impl EdgeCache {
         let next_in_row = std::mem::replace(&mut row.first_entry, at);
         let place = self.place_mut(at);
         (place.counted, place.next_in_row) = (counted, next_in_row);
-        self.entry(at).set(column, content);
+        self.entry(at).set(self.row(caller), content);
     }
 
     /// Gives the caller a row where its entries fit, the new one too. False if the table is full.
@@ -165,13 +172,9 @@ impl EdgeCache {
     fn redirect_callers(&self, edge: &Edge) {
         let (parent, Some(column)) = edge.way_in else { return };
         let others = self.other_callers.get(&edge.caller).into_iter().flatten();
-        for row in others.chain([&parent]).filter_map(|&caller| self.rows.get(caller as usize)) {
-            if row.start != NONE {
-                let entry = self.entry(row.start + u32::from(column));
-                let leads_here = || self.context(entry.callee_row.load(Relaxed)) == Some(edge.caller);
-                if entry.column.load(Relaxed) == u32::from(column) && leads_here() {
-                    entry.callee_row.store(self.row(edge.caller), Relaxed);
-                }
+        for entry in others.chain([&parent]).filter_map(|&caller| self.find(caller, column.into())) {
+            if self.context(entry.callee_row.load(Relaxed)) == Some(edge.caller) {
+                entry.callee_row.store(self.row(edge.caller), Relaxed);
             }
         }
     }
@@ -191,7 +194,7 @@ mod tests {
     /// As the probe does: counts the call and returns the callee's row, if the edge is cached.
     fn probe(cache: &EdgeCache, caller: NodeId, column: u16) -> Option<u32> {
         let entry = table().entry_of(cache.row(caller), column);
-        (entry.column.load(Relaxed) == u32::from(column)).then(|| {
+        (entry.row.load(Relaxed) == cache.row(caller)).then(|| {
             entry.calls.fetch_add(1, Relaxed);
             entry.callee_row.load(Relaxed)
         })

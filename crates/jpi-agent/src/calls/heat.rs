@@ -38,6 +38,7 @@ impl Heat {
         self.column().or_else(|| {
             // Columns are dense, and in the order of need, so methods that are hot together share cache lines.
             let next = NEXT_COLUMN.fetch_update(Relaxed, Relaxed, |next| (next <= 0xffff).then_some(next + 1)).ok()?;
+            super::table().open_column(next as u16);
             let _ = self.column.compare_exchange(0, next as u16, Relaxed, Relaxed);
             self.column()
         })

@@ -17,8 +17,8 @@ use crate::kernel::clock;
 use crate::kernel::symbols::{self, MethodId};
 use crate::kernel::threads::Thread;
 
-/// Rare edges take up no room, and those of one loop enter the cache together, in the order that they run in.
-const MISSES_BEFORE_CACHING: u8 = 16;
+/// An edge that is taken once takes up no room. Waiting longer would pack busy edges closer, but misses cost more.
+const MISSES_BEFORE_CACHING: u8 = 2;
 
 #[derive(Default)]
 pub struct Lane {

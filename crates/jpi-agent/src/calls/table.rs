@@ -17,7 +17,8 @@ const ENTRY_BYTES: u32 = size_of::<Entry>() as u32;
 pub const COLUMNS: u32 = 1 << 16;
 /// The places of a plot where a row may start.
 pub const STARTS: u32 = 1 << 20;
-/// Nothing before this place is written, so that every node's id is a row with no entries, in every column.
+/// Past row 0's columns, each number is a row with no entries, up to the first plot.
+pub const FIRST_EMPTY_ROW: u32 = COLUMNS * ENTRY_BYTES;
 const FIRST_PLACE: u32 = (1 << 24) / ENTRY_BYTES;
 const PAGE_PLACES: u32 = 4096 / ENTRY_BYTES;
 /// In places. The smaller is for when the JVM has taken the middle of the low addresses.
@@ -29,8 +30,8 @@ const NOBODY: u32 = 0;
 /// `Probes.java` knows this layout. Only the thread that uses the plot writes it.
 #[repr(C)]
 pub struct Entry {
-    /// 0 if the entry is free.
-    pub(super) column: AtomicU32,
+    /// The row that has this entry, or 0. The probe has it in a register, where a column would be four bytes of code.
+    pub(super) row: AtomicU32,
     pub(super) callee_row: AtomicU32,
     pub(super) calls: AtomicI64,
 }
@@ -41,10 +42,10 @@ impl Entry {
         (self.callee_row.load(Relaxed), self.calls.load(Relaxed))
     }
 
-    pub(super) fn set(&self, column: u32, (callee_row, calls): (u32, i64)) {
+    pub(super) fn set(&self, row: u32, (callee_row, calls): (u32, i64)) {
         self.callee_row.store(callee_row, Relaxed);
         self.calls.store(calls, Relaxed);
-        self.column.store(column, Relaxed);
+        self.row.store(row, Relaxed);
     }
 }
 
@@ -82,6 +83,11 @@ impl Table {
 
     pub fn row_mask(&self) -> u32 {
         self.size() * ENTRY_BYTES - 1
+    }
+
+    /// A new thread's row is 0, and so is a free entry's. This keeps it from taking one in a column that is new.
+    pub fn open_column(&self, column: u16) {
+        self.entries[usize::from(column)].row.store(u32::MAX, Release);
     }
 
     #[cfg(test)]
