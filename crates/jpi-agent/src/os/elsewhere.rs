@@ -72,6 +72,11 @@ pub fn is_standard_stream(path: &Path) -> bool {
     path.starts_with("/dev")
 }
 
+/// A file's links are not known here, so none passes.
+pub fn is_only_name(_: &Path, _: &std::fs::File) -> bool {
+    false
+}
+
 /// On Windows a lock would keep readers out.
 pub fn lock(file: &File) {
     let _ = cfg!(unix) && file.try_lock().is_ok();

@@ -108,6 +108,13 @@ pub fn is_standard_stream(path: &std::path::Path) -> bool {
     identity(path).is_some_and(|file| ["/dev/fd/1", "/dev/fd/2"].iter().any(|it| identity(it.as_ref()) == Some(file)))
 }
 
+/// Whether `path` leads to `file`, and no other path does.
+pub fn is_only_name(path: &std::path::Path, file: &std::fs::File) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    let both = path.metadata().ok().zip(file.metadata().ok());
+    both.is_some_and(|(named, open)| (named.dev(), named.ino(), named.nlink()) == (open.dev(), open.ino(), 1))
+}
+
 /// Keeps this library in memory, whoever closes it.
 pub fn keep_library_loaded() {
     let path = library_path().and_then(|path| std::ffi::CString::new(path.into_os_string().into_encoded_bytes()).ok());

@@ -5,19 +5,22 @@
 //! publishes a copy of the working file with the latest totals as its tail.
 
 mod appending;
+mod copies;
 
 use std::fs::{File, TryLockError};
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
+use tempfile::NamedTempFile;
 use tptp_protocol::trace::{Encoder, Format};
 
 use self::appending::Disk;
+use self::copies::Replica;
 use crate::kernel::{self, Checkpoint, Sink};
 use crate::say;
 
-/// A longer working file is too slow to copy. It grows anyway, so totals are then added to it.
-const LONGEST_COPIED: u64 = 8 << 20;
+/// Copies of a longer working file would take too much room. It grows fast anyway, so totals are then added to it.
+const LONGEST_COPIED: u64 = 256 << 20;
 
 /// A trace of gigabytes would push the program's own files out of the page cache, and fresh pages are slow to get.
 const RELEASE_EVERY: u64 = 32 << 20;
@@ -30,6 +33,7 @@ pub struct TraceFile {
     len: Option<u64>,
     tail: Option<File>,
     shown: Shown,
+    spare: Option<Replica<NamedTempFile>>,
     /// Then each byte must be final as it is written, at the price that a kill may cut an event.
     pub is_followed: bool,
 }
@@ -38,8 +42,7 @@ pub struct TraceFile {
 enum Shown {
     Earlier,
     Working,
-    /// The file is kept open for its lock.
-    Copy(#[expect(dead_code)] File),
+    Copy(Replica<File>),
 }
 
 impl TraceFile {
@@ -50,15 +53,7 @@ impl TraceFile {
         let path = std::path::absolute(path.with_file_name(name))?;
         if path.metadata().is_ok_and(|earlier| !earlier.is_file()) {
             let working = File::options().write(true).open(&path)?;
-            return Ok(TraceFile {
-                path,
-                format,
-                working,
-                len: None,
-                tail: None,
-                shown: Shown::Working,
-                is_followed: false,
-            });
+            return Ok(TraceFile::new(path, format, working, None));
         }
         if crate::os::is_standard_stream(&path) {
             return Err(io::Error::other("the program's own output goes to that file"));
@@ -69,7 +64,12 @@ impl TraceFile {
         let mut path = path.canonicalize().unwrap_or(path);
         step_aside(&mut path, format);
         let working = tempfile::tempfile_in(folder(&path)).map_err(|error| io::Error::from(error.kind()))?;
-        Ok(TraceFile { path, format, working, len: Some(0), tail: None, shown: Shown::Earlier, is_followed: false })
+        Ok(TraceFile::new(path, format, working, Some(0)))
+    }
+
+    fn new(path: PathBuf, format: Format, working: File, len: Option<u64>) -> TraceFile {
+        let shown = if len.is_some() { Shown::Earlier } else { Shown::Working };
+        TraceFile { path, format, working, len, tail: None, shown, spare: None, is_followed: false }
     }
 
     pub fn path(&self) -> &Path {
@@ -106,21 +106,20 @@ impl TraceFile {
         let Some(len) = self.len.filter(|_| tail.is_some() || !matches!(self.shown, Shown::Working)) else {
             return Ok(());
         };
-        let mut copy = tempfile::Builder::new().prefix(".jpi-").tempfile_in(folder(&self.path))?;
-        crate::os::lock(copy.as_file());
-        self.working.rewind()?;
-        io::copy(&mut (&self.working).take(len), copy.as_file_mut())?;
+        let Replica { file: mut copy, events_len } = Replica::of(&self.working, len, &self.path, self.spare.take())?;
         if let Some(mut tail) = tail.as_ref() {
             tail.rewind()?;
             io::copy(&mut tail, copy.as_file_mut())?;
         }
         copy.as_file_mut().write_all(self.end_bytes())?;
-        if matches!(self.shown, Shown::Earlier) {
-            step_aside(&mut self.path, self.format);
+        match &self.shown {
+            Shown::Earlier => step_aside(&mut self.path, self.format),
+            Shown::Copy(replaced) if tail.is_some() => self.spare = replaced.as_spare(&self.path),
+            _ => {}
         }
         let copy = copy.persist(&self.path)?;
         if tail.is_some() {
-            self.shown = Shown::Copy(copy);
+            self.shown = Shown::Copy(Replica { file: copy, events_len });
         } else {
             (self.working, self.shown) = (copy, Shown::Working);
         }
@@ -144,6 +143,12 @@ fn step_aside(path: &mut PathBuf, format: Format) {
     if File::open(&path).is_ok_and(|earlier| matches!(earlier.try_lock(), Err(TryLockError::WouldBlock))) {
         path.set_extension(format!("{}.{}", std::process::id(), format.extension()));
     }
+}
+
+fn hidden_files() -> tempfile::Builder<'static, 'static> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".jpi-");
+    builder
 }
 
 fn folder(path: &Path) -> &Path {
@@ -180,7 +185,7 @@ impl Sink for TraceFile {
 
     fn save_copy(&mut self, label: &str) -> io::Result<Option<PathBuf>> {
         let path = self.path.with_extension(format!("{label}.{}", self.format.extension()));
-        let mut copy = tempfile::Builder::new().prefix(".jpi-").tempfile_in(folder(&path))?;
+        let mut copy = hidden_files().tempfile_in(folder(&path))?;
         io::copy(&mut self.so_far()?, copy.as_file_mut())?;
         copy.persist(&path)?;
         Ok(Some(path))
@@ -209,5 +214,33 @@ mod tests {
         let mut traces = [(); 2].map(|()| TraceFile::create(&folder.path().join("t.trcxml"), Format::Xml).unwrap());
         traces.iter_mut().for_each(|trace| trace.show().unwrap());
         assert_eq!(folder.path().read_dir().unwrap().count(), 2);
+    }
+
+    #[test]
+    fn a_long_trace_has_only_its_latest_totals_and_spares_the_files_that_a_user_keeps() {
+        let folder = tempfile::tempdir().unwrap();
+        let [path, moved, linked] = ["t.trcbin", "moved", "linked"].map(|name| folder.path().join(name));
+        let mut trace = TraceFile::create(&path, Format::Binary).unwrap();
+        let (mut random, mut events, mut kept) = (fastrand::Rng::with_seed(1), Vec::new(), Vec::new());
+        for turn in 0..16 {
+            let new = vec![turn; if turn == 2 { 9 << 20 } else { random.usize(..5000) }];
+            let totals = vec![100 + turn; random.usize(1..5000)];
+            trace.append(&new).unwrap();
+            trace.append_to_tail(&totals).unwrap();
+            trace.show().unwrap();
+            events.extend(new);
+            let expected = [&events[..], &totals].concat();
+            assert!(std::fs::read(&path).unwrap() == expected, "at turn {turn}");
+            match turn {
+                2 | 5 => assert_eq!(folder.path().read_dir().unwrap().count(), if turn == 2 { 1 } else { 2 }),
+                8 => std::fs::rename(&path, &moved).map(|()| kept.push((&moved, expected))).unwrap(),
+                11 => std::fs::hard_link(&path, &linked).map(|()| kept.push((&linked, expected))).unwrap(),
+                _ => {}
+            }
+        }
+        trace.finish(&[]).unwrap();
+        kept.push((&path, events));
+        kept.iter().for_each(|(path, bytes)| assert!(std::fs::read(path).unwrap() == *bytes, "{path:?}"));
+        assert_eq!(folder.path().read_dir().unwrap().count(), 3);
     }
 }
