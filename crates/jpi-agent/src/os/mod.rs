@@ -1,5 +1,7 @@
 //! What the agent needs of the operating system beyond the standard library.
 
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod large_blocks;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "elsewhere.rs")]
 mod system;
