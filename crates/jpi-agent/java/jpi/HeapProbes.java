@@ -102,7 +102,7 @@ public final class HeapProbes {
     @ForceInline
     @Hidden
     public static void delegate(long cell, long outer, int line) {
-        setContext(outer == 0 ? cell & FOLDED | line & ~FOLDED : cell, ((outer ^ outer >>> 32) + line) * OTHER_MIX);
+        setContext(outer == 0 ? cell & FOLDED | line & ~FOLDED : cell, ((outer ^ outer >>> 32) + (line >>> LINE_BITS)) * OTHER_MIX);
     }
 
     /**

@@ -1,25 +1,23 @@
 //! Works out whom to charge for a context and class that a thread has not met before.
-//!
-//! The probes give the site, and only a hash of its callers. The real stack is read once for each hash.
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use parking_lot::Mutex;
-use rustc_hash::{FxHashMap, FxHashSet};
-
+use super::callers::{Call, Path, Reading};
 use super::lanes::Tally;
-use super::places::{Definition, Site};
+use super::places::{ContextId, Definition, Site};
 use super::profiler::Recording;
 use super::sampling::Sampler;
 use super::table::{Key, Layout};
 use super::{Allocation, lines};
-use crate::jvm::{Jni, MethodInfo, MethodRef, RawFrame};
+use crate::jvm::Jni;
 use crate::kernel::muting;
-use crate::kernel::symbols::{self, ClassId, FOLDED, MethodId};
+use crate::kernel::symbols;
 use crate::kernel::threads::Thread;
 
 /// A deeper stack keeps its innermost frames, under `[folded]`.
 const MOST_FRAMES: usize = 512;
+/// The JVM takes long over each frame, so a short look comes first.
+const NEAR_FRAMES: usize = 28;
 /// Past so many entries in all threads' tables, new contexts are folded.
 const MOST_ENTRIES: usize = 500_000;
 
@@ -28,51 +26,6 @@ pub struct Charge {
     pub key: Key,
     pub layout: Layout,
     pub tally: Tally,
-}
-
-/// The methods that the filters include, as stacks name them.
-#[derive(Default)]
-pub struct Included(Mutex<Names>);
-
-#[derive(Default)]
-struct Names {
-    by_class: FxHashMap<ClassId, FxHashSet<MethodId>>,
-    by_frame: FxHashMap<MethodRef, Option<MethodId>>,
-}
-
-impl Included {
-    pub fn add(&self, method: MethodId) {
-        self.0.lock().by_class.entry(symbols::method(method).identity.class).or_default().insert(method);
-    }
-
-    fn has_class(&self, class: ClassId) -> bool {
-        self.0.lock().by_class.contains_key(&class)
-    }
-
-    fn method_of(&self, jni: Jni<'_>, frame: RawFrame) -> Option<MethodId> {
-        if let Some(&known) = self.0.lock().by_frame.get(&frame.method) {
-            return known;
-        }
-        let MethodInfo { class, name, signature, .. } = jni.method_info(frame.method).ok()?;
-        let is_it = |&method: &MethodId| {
-            let identity = &symbols::method(method).identity;
-            *identity.name == name && *identity.signature == signature
-        };
-        let mut names = self.0.lock();
-        let methods = symbols::find_class(&class).and_then(|class| names.by_class.get(&class));
-        let found = methods.and_then(|methods| methods.iter().copied().filter(is_it).max());
-        names.by_frame.insert(frame.method, found);
-        found
-    }
-
-    /// The included methods on this thread's stack, the outermost first, and the frame of the innermost.
-    fn stack(&self, jni: Jni<'_>) -> (Vec<MethodId>, Option<RawFrame>) {
-        let frames = jni.own_frames(MOST_FRAMES);
-        let included: Vec<_> = frames.iter().filter_map(|&frame| Some((self.method_of(jni, frame)?, frame))).collect();
-        let cut = (frames.len() == MOST_FRAMES && !included.is_empty()).then_some(FOLDED);
-        let methods = cut.into_iter().chain(included.iter().rev().map(|&(method, _)| method)).collect();
-        (methods, included.first().map(|&(_, frame)| frame))
-    }
 }
 
 pub fn charge(jni: Jni<'_>, recording: &Recording, new: &Allocation<'_>, key: Key, folds: bool) -> Option<Charge> {
@@ -110,32 +63,18 @@ fn tally(
         // This may be a mount of a virtual thread. A walk of the heap waits for that, and holds the ledger meanwhile.
         return Some((key, Tally::Outside));
     }
-    let hash = (key.context.word(), if has_unprobed_frames { new.thread } else { 0 });
-    let (known, is_full) = {
-        let ledger = recording.ledger.lock();
-        let ledger = ledger.as_ref()?;
-        let known = ledger.places.by_hash.get(&hash).copied();
-        (
-            known,
-            folds || recording.entries.load(Relaxed) >= MOST_ENTRIES || (known.is_none() && ledger.places.is_full()),
-        )
-    };
-    let is_folded = is_full && probed.is_some();
-    let mut callers = Vec::new();
-    let (method, line) = match probed {
+    let (context, method, line) = match probed {
         Some((method, line)) => {
-            if known.is_none() && !is_folded {
-                callers = recording.included.stack(jni).0;
-                // Constructors of the new object may stand above the site.
-                callers.truncate(callers.iter().rposition(|&it| it == method).unwrap_or(callers.len()));
-            }
-            (method, line)
+            let thread = if has_unprobed_frames { new.thread } else { 0 };
+            (probed_context(jni, recording, Call { hash: key.context.callers, method, thread }, folds)?, method, line)
         }
         None => {
-            let innermost;
-            (callers, innermost) = recording.included.stack(jni);
-            let (Some(method), Some(frame)) = (callers.pop(), innermost) else { return Some((key, Tally::Outside)) };
-            (method, jni.method_info(frame.method).map_or(0, |info| info.line_at(frame.offset) as u16))
+            let mut stack = recording.included.stack(jni, MOST_FRAMES);
+            let (Some(method), Some(frame)) = (stack.methods.pop(), stack.innermost) else {
+                return Some((key, Tally::Outside));
+            };
+            let line = jni.method_info(frame.method).map_or(0, |info| info.line_at(frame.offset) as u16);
+            (Found::New(Path::of(stack)), method, line)
         }
     };
     let thread = match new.thread == new.carrier {
@@ -146,16 +85,38 @@ fn tally(
     let ledger = ledger.as_mut()?;
     let places = &mut ledger.places;
     places.undefined.push(Definition::Thread(thread.clone()));
-    let context = match known {
-        _ if is_folded => places.folded(thread.id),
-        Some(context) => context,
-        None => places.context_id(&callers, thread.id),
+    let is_folded = matches!(context, Found::Folded);
+    let context = match context {
+        Found::Known(context) => context,
+        Found::Folded => places.folded(thread.id),
+        Found::New(path) => places.add(&path, thread.id),
     };
-    if probed.is_some() && !is_folded {
-        places.by_hash.insert(hash, context);
-    }
     let site = places.site_id(Site { class: symbols::class_id(class, ""), method, line }, thread.id);
     let sampler = recording.options.totals_only.then(|| Sampler::new(places.site_mut(site).volume.clone()));
     let tally = Tally::Account(ledger.open_account(thread.id, site, context), sampler);
     Some((if is_folded { key.folded() } else { key }, tally))
+}
+
+enum Found {
+    Known(ContextId),
+    New(Path),
+    Folded,
+}
+
+/// Finds the callers of a site's method. `None` once the recording has ended.
+fn probed_context(jni: Jni<'_>, recording: &Recording, call: Call, folds: bool) -> Option<Found> {
+    {
+        let ledger = recording.ledger.lock();
+        let places = &ledger.as_ref()?.places;
+        match places.known.get(call) {
+            _ if folds || recording.entries.load(Relaxed) >= MOST_ENTRIES => return Some(Found::Folded),
+            Some(context) => return Some(Found::Known(context)),
+            None if places.is_full() => return Some(Found::Folded),
+            None => {}
+        }
+    }
+    let read = |most_frames| Reading::new(call, recording.included.stack(jni, most_frames));
+    let near = read(NEAR_FRAMES);
+    let from_known = recording.ledger.lock().as_ref()?.places.known.path(&near);
+    Some(Found::New(from_known.unwrap_or_else(|| if near.is_cut() { read(MOST_FRAMES) } else { near }.path())))
 }

@@ -3,11 +3,13 @@
 //! Probes count in a [`table`] of their thread's. An object comes here only if its context and class are new to the
 //! thread, or if it is to be followed until it dies.
 
+mod callers;
 mod cells;
 mod census;
 mod charging;
 mod dump;
 mod graph;
+mod included;
 mod lanes;
 mod layouts;
 mod ledger;

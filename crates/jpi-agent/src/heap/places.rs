@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use tptp_protocol::trace::{AllocationContext, AllocationSite, Growth};
 
+use super::callers::{Known, Path};
 use super::sampling::Volume;
 use crate::kernel::TraceWriter;
 use crate::kernel::symbols::{ClassId, FOLDED, MethodId};
@@ -44,15 +45,15 @@ pub struct Places {
     pub sites: Vec<SiteState>,
     site_ids: FxHashMap<Site, SiteId>,
     children: FxHashMap<(ContextId, MethodId), ContextId>,
-    /// What the stack was when a probes' context was first met. The second number is the thread's id, if it has
-    /// frames that the probes do not know.
-    pub by_hash: FxHashMap<(i64, i64), ContextId>,
+    pub known: Known,
+    /// How many stacks have been read.
+    paths: usize,
     pub undefined: Vec<Definition>,
 }
 
 impl Places {
     pub fn is_full(&self) -> bool {
-        self.children.len().max(self.by_hash.len()) >= MOST_CONTEXTS
+        self.children.len().max(self.paths) >= MOST_CONTEXTS
     }
 
     pub fn site_id(&mut self, site: Site, thread: i32) -> SiteId {
@@ -68,19 +69,26 @@ impl Places {
         &mut self.sites[id as usize - 1]
     }
 
-    /// `callers` has the outermost first.
-    pub fn context_id(&mut self, callers: &[MethodId], thread: i32) -> ContextId {
-        callers.iter().fold(0, |parent, &method| {
-            let next = self.children.len() as ContextId + 1;
-            *self.children.entry((parent, method)).or_insert_with(|| {
-                self.undefined.push(Definition::Context(thread, next, parent, method));
-                next
-            })
+    pub fn add(&mut self, path: &Path, thread: i32) -> ContextId {
+        let mut contexts = vec![path.start];
+        for &method in &path.callers {
+            contexts.push(self.child(contexts[contexts.len() - 1], method, thread));
+        }
+        self.paths += 1;
+        self.known.add(path, &contexts);
+        contexts[path.callers.len()]
+    }
+
+    fn child(&mut self, parent: ContextId, method: MethodId, thread: i32) -> ContextId {
+        let next = self.children.len() as ContextId + 1;
+        *self.children.entry((parent, method)).or_insert_with(|| {
+            self.undefined.push(Definition::Context(thread, next, parent, method));
+            next
         })
     }
 
     pub fn folded(&mut self, thread: i32) -> ContextId {
-        self.context_id(&[FOLDED], thread)
+        self.child(0, FOLDED, thread)
     }
 }
 

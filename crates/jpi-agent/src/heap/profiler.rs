@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tptp_protocol::options::{CLIENT_KEY_PREFIX, HeapOptions};
 use tptp_protocol::trace::{Note, TraceOption};
 
-use super::charging::Included;
+use super::included::Included;
 use super::layouts::Layouts;
 use super::ledger::Ledger;
 use super::{COLLECTIONS, FOLLOWS_ALL, cells, census, dump, lanes, lines, paths};

@@ -5,7 +5,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicI64};
 
-const MIX: i64 = 0x9e37_79b9_7f4a_7c15_u64.cast_signed();
+pub const MIX: i64 = 0x9e37_79b9_7f4a_7c15_u64.cast_signed();
 const FIRST_LEN: usize = 32;
 /// `HeapProbes.FOLDED`.
 const FOLDED: i64 = -1 << 32;

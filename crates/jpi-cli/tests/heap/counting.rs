@@ -119,6 +119,18 @@ fn ninety_thousand_contexts_of_one_site_stay_apart() {
 }
 
 #[test]
+fn deep_contexts_through_constructors_and_the_jdk_are_the_programs_own_stacks() {
+    for jdk in [&jdks()[0], newest_jdk()] {
+        let jpi = jpi();
+        let run = jpi.profile(jdk, &FIXTURES, HEAP, &["Maze"]);
+        let mut leaves = stacks(&jpi, &run, "objects");
+        leaves.retain(|stack, _| stack.ends_with(";Maze$Leaf") || stack.ends_with(";Maze$Twig"));
+        let found: String = leaves.iter().map(|(stack, objects)| format!("{stack} {objects}\n")).collect();
+        assert!(leaves.len() > 1000 && found == run.stdout, "JDK {}: {} stacks", jdk.version, leaves.len());
+    }
+}
+
+#[test]
 fn past_the_limit_contexts_fold_and_sites_stay_exact() {
     let jpi = jpi();
     let run = jpi.profile(newest_jdk(), &FIXTURES, HEAP, &["Sprawl"]);
