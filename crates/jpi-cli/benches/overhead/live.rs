@@ -19,13 +19,10 @@ fn application_mode(bench: &Bench) -> String {
     )
 }
 
-/// The jar of an agent that has `Live` retransform its classes with no change, in place of profiling them.
-fn doing_nothing(bench: &Bench) -> String {
-    std::fs::write(
-        bench.jpi.path("manifest"),
-        "Premain-Class: Live\nAgent-Class: Live\nCan-Retransform-Classes: true\n",
-    )
-    .unwrap();
+/// The jar of an agent that has `class` retransform classes with no change, in place of profiling them.
+pub fn doing_nothing(bench: &Bench, class: &str) -> String {
+    let manifest = format!("Premain-Class: {class}\nAgent-Class: {class}\nCan-Retransform-Classes: true\n");
+    std::fs::write(bench.jpi.path("manifest"), manifest).unwrap();
     let mut jar = Command::new(jdk(8).tool("jar"));
     finish(jar.current_dir(bench.jpi.path("")).args(["cfm", "nothing.jar", "manifest"])).success();
     bench.jpi.path("nothing.jar").display().to_string()
@@ -80,7 +77,7 @@ pub fn speed_afterwards(bench: &Bench) {
 /// The JVM's own account of how long it stopped its threads. Beside it stand the same classes retransformed twice with no
 /// change, each time in one batch, which shows what the JVM itself spends.
 pub fn attach_pause(bench: &Bench) {
-    let nothing = doing_nothing(bench);
+    let nothing = doing_nothing(bench, "Live");
     header("JDK | attach, ms | detach, ms | longest pause, ms | with no change, ms | and again, ms");
     for version in [8, 11, 17, 21, 25] {
         let log = if version == 8 { "-XX:+PrintGCApplicationStoppedTime" } else { "-Xlog:safepoint" };
@@ -126,9 +123,10 @@ pub fn cycles(bench: &Bench) {
         "JDK | cycles of | seconds | anonymous memory at cycle 200, 600, 1,000, MiB | the JVM's classes and code, MiB | threads | open files",
     );
     for version in [8, 25] {
-        for (name, option) in
-            [("profiling", application_mode(bench)), ("no change", format!("-javaagent:{}", doing_nothing(bench)))]
-        {
+        for (name, option) in [
+            ("profiling", application_mode(bench)),
+            ("no change", format!("-javaagent:{}", doing_nothing(bench, "Live"))),
+        ] {
             let run = bench.run(jdk(version), Launch::Java(&[&HEAP[..], &[&option]].concat()), &["Live", "cycles"]);
             assert_eq!(bench.jpi.report(&bench.trace()).calls("Live.viaAnother"), 1000);
             let course = |(key, unit, digits): (&str, f64, usize)| {

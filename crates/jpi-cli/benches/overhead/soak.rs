@@ -1,6 +1,7 @@
-//! An hour of Tomcat under load, in three JVMs: bare, profiled throughout, and attached to every minute.
+//! An hour of Tomcat under load, in four JVMs: bare, profiled throughout, attached to every minute, and as often
+//! retransformed with no change, which shows what the JVM itself keeps of that.
 
-use std::io::{BufRead, BufReader, Lines};
+use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -32,6 +33,10 @@ impl Server {
         self.lines.find_map(|line| Some(line.unwrap().strip_prefix(key)?.to_owned())).expect("the server is running")
     }
 
+    fn retransform(&self) {
+        self.child.stdin.as_ref().unwrap().write_all(b"\n").expect("the server is running");
+    }
+
     /// Anonymous memory in MiB, threads and open files.
     fn usage(&self) -> String {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid)).expect("the server is running");
@@ -56,21 +61,27 @@ pub fn an_hour(bench: &Bench) {
     let classes = jdk(25).compile(&["benches/overhead/tomcat/Busy.java"], &["-Xlint:-classfile", "-cp", &jars]);
     let class_path = format!("{}:{jars}", classes.display());
     let program = [&HEAP[..], &["-XX:+EnableDynamicAgentLoading", "-cp", &class_path, "Busy"]].concat();
-    let bare = || Server::start(bench.jpi.java(jdk(25)).args(&program));
+    let java = |options: &[&str]| Server::start(bench.jpi.java(jdk(25)).args(options).args(&program));
+    let control = format!("-javaagent:{}", crate::live::doing_nothing(bench, "Busy"));
     let options = [&PROFILERS[..], &["-q", "-o", "hour.trcbin"]].concat();
-    let servers = [bare(), Server::start(&mut bench.jpi.run(jdk(25), &options, &program)), bare()];
+    let servers =
+        [java(&[]), Server::start(&mut bench.jpi.run(jdk(25), &options, &program)), java(&[]), java(&[&control])];
 
-    header("minute | bare: MiB, threads, files | profiled throughout | its trace, MB | attached to for 40 s a minute");
+    header(
+        "minute | bare: MiB, threads, files | profiled throughout | its trace, MB | attached to for 40 s a minute | retransformed twice a minute",
+    );
     let start = Instant::now();
     for minute in 1..=minutes {
         let attach = ["attach", &servers[2].pid, "-q", "-d", "40s", "-o", "minute.trcbin"];
+        servers[3].retransform();
         finish(bench.jpi.command(&attach).args(PROFILERS)).success();
+        servers[3].retransform();
         assert!(bench.jpi.report(&bench.jpi.path("minute.trcbin")).calls(REQUEST) > 0);
         std::thread::sleep((Duration::from_secs(60) * minute).saturating_sub(start.elapsed()));
         if minute % 5 == 0 {
-            let [bare, profiled, attached] = servers.each_ref().map(Server::usage);
+            let [bare, profiled, attached, control] = servers.each_ref().map(Server::usage);
             let megabytes = bench.jpi.path("hour.trcbin").metadata().unwrap().len() as f64 / 1e6;
-            println!("| {minute} | {bare} | {profiled} | {megabytes:.1} | {attached} |");
+            println!("| {minute} | {bare} | {profiled} | {megabytes:.1} | {attached} | {control} |");
         }
     }
     let served = servers.map(Server::stop);

@@ -1,11 +1,15 @@
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
+import java.lang.instrument.ClassFileTransformer;
+import java.lang.instrument.Instrumentation;
 import java.net.Proxy;
 import java.net.URI;
 import java.net.URLConnection;
 import java.nio.file.Files;
 import java.nio.file.Paths;
+import java.security.ProtectionDomain;
+import java.util.Arrays;
 import java.util.TreeMap;
 import java.util.concurrent.atomic.AtomicLong;
 import javax.servlet.http.HttpServlet;
@@ -14,10 +18,24 @@ import javax.servlet.http.HttpServletResponse;
 import org.apache.catalina.Context;
 import org.apache.catalina.startup.Tomcat;
 
-/** Tomcat on loopback with four steady clients, which check each reply. It stops when its standard input ends. */
+/**
+ * Tomcat on loopback with four steady clients, which check each reply. It stops when its standard input ends. If it is
+ * its own agent, each byte of that input has it retransform all classes with no change.
+ */
 public class Busy {
     static final AtomicLong SERVED = new AtomicLong();
     static volatile boolean isOver;
+    static Instrumentation instrumentation;
+
+    public static void premain(String options, Instrumentation given) {
+        instrumentation = given;
+        given.addTransformer(new ClassFileTransformer() {
+            @Override
+            public byte[] transform(ClassLoader loader, String name, Class<?> old, ProtectionDomain domain, byte[] bytes) {
+                return old == null ? null : bytes.clone();
+            }
+        }, true);
+    }
 
     @SuppressWarnings("serial")
     static final class Till extends HttpServlet {
@@ -74,7 +92,11 @@ public class Busy {
             clients[i].start();
         }
         System.out.println("pid=" + java.lang.management.ManagementFactory.getRuntimeMXBean().getName().split("@")[0]);
-        isOver = System.in.read() < 0;
+        while (System.in.read() >= 0) {
+            Class<?>[] all = instrumentation.getAllLoadedClasses();
+            instrumentation.retransformClasses(Arrays.stream(all).filter(instrumentation::isModifiableClass).toArray(Class<?>[]::new));
+        }
+        isOver = true;
         for (Thread client : clients) {
             client.join();
         }
