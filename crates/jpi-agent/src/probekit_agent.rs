@@ -109,7 +109,7 @@ impl Agent {
         }
         let _muted = muting::mute(jni);
         let mut classes = self.kit.script.classes().into_iter().map(|class| class.replace('/', "."));
-        let load = |class: &str| jni.with_frame(8, |jni| jni.load_class(class, Some(loader), false)).flatten();
+        let load = |class: &str| jni.with_frame(8, |jni| jni.load_class(class, loader)).flatten();
         let Some(missing) = classes.find(|class| load(class).is_err()) else { return true };
         let loader = jni.with_frame(2, |jni| jni.class_name(jni.class_of(loader)?)).flatten().unwrap_or_default();
         self.warn(format!(

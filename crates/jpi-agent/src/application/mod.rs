@@ -38,6 +38,7 @@ struct Application {
     has_heap: bool,
     has_threads: bool,
     has_trace: bool,
+    has_stopped: bool,
     /// The program has called `setFilter`.
     has_own_filters: bool,
     /// Those of the session, while profiling runs.
@@ -49,9 +50,17 @@ pub fn prepare(line: &AgentLine) -> Result<(), String> {
     let Settings { calls, heap, threads, rules, .. } = &line.settings;
     let (has_heap, has_threads) = (heap.is_some(), threads.is_some());
     let has_calls = calls.is_some() || !line.names_a_profiler && rules.is_empty();
-    let (has_trace, has_own_filters, running) = Default::default();
-    let application =
-        Application { line: line.clone(), has_calls, has_heap, has_threads, has_trace, has_own_filters, running };
+    let (has_trace, has_stopped, has_own_filters, running) = Default::default();
+    let application = Application {
+        line: line.clone(),
+        has_calls,
+        has_heap,
+        has_threads,
+        has_trace,
+        has_stopped,
+        has_own_filters,
+        running,
+    };
     // Opening a pipe would wait for its reader, and closing it would end that.
     if line.output().0.metadata().map_or(true, |earlier| earlier.is_file() || earlier.is_dir()) {
         application.create_trace()?;
@@ -75,6 +84,10 @@ pub fn control(jni: Jni<'_>, method: &str) -> Result<(), String> {
                 // It fails only as the JVM ends, and then the trace is whole.
                 let _ = kernel::reconfigure(jni, Settings::default());
                 kernel::snapshot(jni);
+                // Only once, since looking takes 20 ms.
+                if !std::mem::replace(&mut application.has_stopped, true) {
+                    crate::live::interpreted::warnings(jni).into_iter().for_each(say);
+                }
             }
             "pauseProfiling" | "resumeProfiling" if application.running.is_some() => {
                 IS_SENDING.store(method == "resumeProfiling", Relaxed);

@@ -136,16 +136,17 @@ impl<'local> Jni<'local> {
         self.with_env(|env| env.call_static_method(Class(class).typed(env), name, signature, &arguments).map(drop))
     }
 
-    /// Loads and initializes a class as `loader` sees it. This runs the loader's code, unless it has seen the class.
-    pub fn class_for_name(self, name: &str, loader: Option<Object<'_>>) -> Result<()> {
-        self.load_class(name, loader, true)
+    /// The class must have a constructor with no parameters. Unlike `Class.forName`, this asks no security manager.
+    pub fn initialize(self, class: Class<'_>) -> Result<()> {
+        self.with_env(|env| env.get_method_id(class.typed(env), jni_str!("<init>"), jni_sig!("()V")).map(drop))
     }
 
-    pub fn load_class(self, name: &str, loader: Option<Object<'_>>, initialize: bool) -> Result<()> {
+    /// Loads a class as `loader` sees it. This runs the loader's code, unless it has seen the class.
+    pub fn load_class(self, name: &str, loader: Object<'_>) -> Result<()> {
         self.with_env(|env| {
-            let (name, loader) = (env.new_string(name)?, loader.map_or(JObject::null(), |loader| loader.typed(env)));
+            let (name, loader) = (env.new_string(name)?, loader.typed(env));
             let signature = jni_sig!("(Ljava/lang/String;ZLjava/lang/ClassLoader;)Ljava/lang/Class;");
-            let arguments = [JValue::Object(&name), JValue::Bool(initialize), JValue::Object(&loader)];
+            let arguments = [JValue::Object(&name), JValue::Bool(false), JValue::Object(&loader)];
             let class = env.find_class(jni_str!("java/lang/Class"))?;
             env.call_static_method(&class, jni_str!("forName"), signature, &arguments).map(drop)
         })
@@ -157,18 +158,25 @@ impl<'local> Jni<'local> {
         Ok(Class(Object { raw: class.into_raw().cast(), frame: PhantomData }))
     }
 
+    /// The first call loads a class by name, which a probe must not do.
+    pub(super) fn field_of_thread(
+        self,
+        known: &OnceLock<JFieldID>,
+        name: &jni::strings::JNIStr,
+        signature: &jni::signature::FieldSignature<'_>,
+    ) -> Result<JFieldID> {
+        if let Some(&field) = known.get() {
+            return Ok(field);
+        }
+        let field = self.with_env(|env| env.get_field_id(jni_str!("java/lang/Thread"), name, signature))?;
+        Ok(*known.get_or_init(|| field))
+    }
+
     /// `Thread.tid`, which no other thread ever has. `thread` must be a thread.
     pub fn thread_id(self, thread: Object<'_>) -> Result<i64> {
         static FIELD: OnceLock<JFieldID> = OnceLock::new();
+        let field = self.field_of_thread(&FIELD, jni_str!("tid"), &jni_sig!("J"))?;
         self.with_env(|env| {
-            let field = match FIELD.get() {
-                Some(&field) => field,
-                None => {
-                    let class = env.find_class(jni_str!("java/lang/Thread"))?;
-                    let field = env.get_field_id(&class, jni_str!("tid"), jni_sig!("J"))?;
-                    *FIELD.get_or_init(|| field)
-                }
-            };
             // SAFETY: the field is a `long` of `Thread`, a class that is never unloaded.
             unsafe { env.get_field_unchecked(thread.typed(env), field, JavaType::Primitive(Primitive::Long)) }?.j()
         })

@@ -30,14 +30,10 @@ impl ThreadField {
         Some(ThreadField { id: Self::look_up(jni).ok()?.into_raw().cast(), weak: jni.weak(thread)?.0 })
     }
 
-    /// The first call loads a class by name, which a probe must not do.
+    /// Call it before any probe runs.
     pub fn look_up(jni: Jni<'_>) -> super::Result<JFieldID> {
         static ID: OnceLock<JFieldID> = OnceLock::new();
-        if let Some(&id) = ID.get() {
-            return Ok(id);
-        }
-        let id = jni.with_env(|env| env.get_field_id(jni_str!("java/lang/Thread"), Self::NAME, jni_sig!("I")))?;
-        Ok(*ID.get_or_init(|| id))
+        jni.field_of_thread(&ID, Self::NAME, &jni_sig!("I"))
     }
 
     /// `None` once the thread is collected.

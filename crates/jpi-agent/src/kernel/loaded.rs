@@ -41,17 +41,15 @@ fn record(name: &str) -> Record {
     RECORDS.lock().get(&hash(name)).copied().unwrap_or_default()
 }
 
-pub(super) fn is_being_retransformed(name: &str) -> bool {
-    record(name).is_being_retransformed
-}
-
-pub(super) fn note(session: &Session, name: &str, is_probed: bool) {
+/// Records that a class has passed the hook. Returns whether it is being retransformed, and not loaded.
+pub(super) fn note(session: &Session, name: &str, is_probed: bool) -> bool {
     let mut records = RECORDS.lock();
     let record = records.entry(hash(name)).or_default();
     record.has_probes |= is_probed;
     if !record.is_being_retransformed {
         record.last_load = (session.id, is_probed);
     }
+    record.is_being_retransformed
 }
 
 /// Call it once `session` is the current one.

@@ -16,7 +16,6 @@ pub const CLASS_NAME: &str = "java.lang.JpiProbes";
 pub const HEAP_CLASS: &str = "java/lang/JpiHeapProbes";
 const HEAP_CLASS_NAME: &str = "java.lang.JpiHeapProbes";
 pub const THREAD_CLASS: &str = "java/lang/JpiThreadProbes";
-const THREAD_CLASS_NAME: &str = "java.lang.JpiThreadProbes";
 pub const PLUGIN_CLASS: &str = "java/lang/JpiPluginProbes";
 const PLUGIN_CLASS_NAME: &str = "java.lang.JpiPluginProbes";
 
@@ -44,29 +43,27 @@ pub(super) fn install(jni: Jni<'_>, settings: &Settings) -> Result<(), SessionEr
         jni.prepare_for_full_heap()?;
         crate::calls::reserve()?;
         jvm::ThreadField::look_up(jni)?;
-        let class = define(jni, CLASS_NAME, include_bytes!(concat!(env!("OUT_DIR"), "/jpi/Probes.class")))?;
+        let class = define(jni, include_bytes!(concat!(env!("OUT_DIR"), "/jpi/Probes.class")))?;
         INSTALLED.get_or_init(|| class);
     }
     if settings.heap.is_some() && HEAP_INSTALLED.get().is_none() {
         crate::heap::reserve_cells()?;
-        let class = define(jni, HEAP_CLASS_NAME, include_bytes!(concat!(env!("OUT_DIR"), "/jpi/HeapProbes.class")))?;
+        let class = define(jni, include_bytes!(concat!(env!("OUT_DIR"), "/jpi/HeapProbes.class")))?;
         HEAP_INSTALLED.get_or_init(|| class);
     }
     if settings.threads.is_some() && THREAD_INSTALLED.get().is_none() {
-        let class =
-            define(jni, THREAD_CLASS_NAME, include_bytes!(concat!(env!("OUT_DIR"), "/jpi/ThreadProbes.class")))?;
+        let class = define(jni, include_bytes!(concat!(env!("OUT_DIR"), "/jpi/ThreadProbes.class")))?;
         THREAD_INSTALLED.get_or_init(|| class);
     }
     if !settings.plugins.is_empty() && PLUGIN_INSTALLED.get().is_none() {
         crate::plugins::reserve_cells()?;
-        let class =
-            define(jni, PLUGIN_CLASS_NAME, include_bytes!(concat!(env!("OUT_DIR"), "/jpi/PluginProbes.class")))?;
+        let class = define(jni, include_bytes!(concat!(env!("OUT_DIR"), "/jpi/PluginProbes.class")))?;
         PLUGIN_INSTALLED.get_or_init(|| class);
     }
     Ok(())
 }
 
-fn define(jni: Jni<'_>, name: &str, bytes: &[u8]) -> Result<Global, SessionError> {
+fn define(jni: Jni<'_>, bytes: &[u8]) -> Result<Global, SessionError> {
     let release = jvm::java_release();
     let mut class = ClassFile::parse(bytes)?;
     if release < 19 {
@@ -81,7 +78,7 @@ fn define(jni: Jni<'_>, name: &str, bytes: &[u8]) -> Result<Global, SessionError
     let hidden = if release < 13 { "java/lang/invoke/LambdaForm$Hidden" } else { "jdk/internal/vm/annotation/Hidden" };
     class.pool.rename("jpi/Hidden", hidden)?;
     let class = jni.define_boot_class(&class.to_bytes()?)?;
-    jni.class_for_name(name, None)?;
+    jni.initialize(class)?;
     Ok(jni.global(class.object())?)
 }
 
@@ -100,7 +97,7 @@ pub fn each_own_array(jni: Jni<'_>, visit: impl FnMut(Object<'_>)) {
 /// loader would otherwise get when the first probe runs.
 pub(super) fn are_visible_to(jni: Jni<'_>, loader: Object<'_>) -> bool {
     let _muted = super::muting::mute(jni);
-    let is_visible = |name| jni.with_frame(8, |jni| jni.class_for_name(name, Some(loader))).flatten().is_ok();
+    let is_visible = |name| jni.with_frame(8, |jni| jni.load_class(name, loader)).flatten().is_ok();
     is_visible(CLASS_NAME)
         && (HEAP_INSTALLED.get().is_none() || is_visible(HEAP_CLASS_NAME))
         && (PLUGIN_INSTALLED.get().is_none() || is_visible(PLUGIN_CLASS_NAME))

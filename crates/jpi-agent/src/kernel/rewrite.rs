@@ -23,9 +23,9 @@ pub fn class(
         None => dotted(ClassFile::parse(bytes).ok()?.name().ok()?),
     };
     let probed = with_probes(jni, session, loader, name.clone(), bytes);
-    loaded::note(session, &name, probed.is_some());
+    let is_retransformed = loaded::note(session, &name, probed.is_some());
     // Only for a class that changes does the JVM keep the original bytes: see `kernel::stop` for why it must.
-    probed.or_else(|| loaded::is_being_retransformed(&name).then(|| bytes.to_vec()))
+    probed.or_else(|| is_retransformed.then(|| bytes.to_vec()))
 }
 
 fn with_probes(

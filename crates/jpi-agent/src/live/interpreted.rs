@@ -29,7 +29,7 @@ pub fn warnings(jni: Jni<'_>) -> Vec<String> {
     let warning = |((method, thread), _)| {
         format!(
             "thread {thread} is busy in a call of {method} that was running when its class changed. The JVM interprets \
-             such a call until it returns, which is slow; --exclude its class to avoid that"
+             such a call until it returns, which is slow; exclude its class to avoid that"
         )
     };
     sightings.into_iter().filter(|&(_, count)| count >= LOOKS / 2).map(warning).collect()

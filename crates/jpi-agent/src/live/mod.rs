@@ -1,7 +1,7 @@
 //! Answers live requests, from a client that has attached or from the program itself.
 
 mod connection;
-mod interpreted;
+pub mod interpreted;
 mod shutdown;
 mod suspension;
 

@@ -82,6 +82,24 @@ fn mistakes_are_refused_and_change_nothing() {
 }
 
 #[test]
+fn a_security_manager_need_grant_nothing() {
+    // JDK 24 has none.
+    for jdk in jdks().iter().filter(|jdk| jdk.version < 24) {
+        let jpi = jpi();
+        let agent = format!("-agentpath:{}=JPIAgent:server=application", jpi.agent_path().display());
+        let said = java(&jpi, jdk, &JAR, &["-Djava.security.manager", &agent, "Stretches", "guarded"]).stderr;
+        assert!(!said.contains("jpi"), "JDK {}: {said}", jdk.version);
+        assert_eq!(jpi.report(&jpi.path("trace.trcxml")).calls("Stretches.leaf"), 300);
+    }
+}
+
+#[test]
+fn a_loop_that_is_left_in_the_interpreter_is_named() {
+    let said = stretches(&jpi(), newest_jdk(), "server=application", &["loop"]).stderr;
+    assert!(said.contains("is busy in a call of Stretches.spin"), "{said}");
+}
+
+#[test]
 fn new_settings_let_no_call_into_a_pause() {
     let jpi = jpi();
     stretches(&jpi, newest_jdk(), "server=application", &["pause"]);

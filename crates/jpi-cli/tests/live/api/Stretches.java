@@ -160,11 +160,7 @@ public class Stretches {
         profiler.stopProfiling();
         check(LiveProfile.query(Query.by(Query.By.TYPE)).get("calls", "Stretches") == 3, "after a reset and a stop");
 
-        Thread spinner = new Thread(() -> {
-            while (!isOver) {
-                spins++;
-            }
-        });
+        Thread spinner = new Thread(Stretches::spin);
         spinner.start();
         LiveProfile.suspend();
         long before = spins;
@@ -187,6 +183,7 @@ public class Stretches {
         });
         load.setUncaughtExceptionHandler((thread, error) -> Runtime.getRuntime().halt(9));
         load.start();
+        profiler.setFilter(new String[] {"Stretches$Unknown value EXCLUDE", "Stretches* * INCLUDE", "* * EXCLUDE"});
         for (int cycle = 0; cycle < cycles; cycle++) {
             profiler.setMode(cycle % 8 == 7 ? PROFILER_EXECUTION_CG : PROFILER_EXECUTION_AGG);
             profiler.startProfiling();
@@ -200,10 +197,13 @@ public class Stretches {
 
     /** Puts a NaN in the constant pool, which the JVM copies at each rewrite. It must not multiply until the pool is full. */
     static double unknown = Double.NaN;
-    static Class<?> withNoCode = Unknown.class;
+    static Class<?> withNoProbes = Unknown.class;
 
+    /** The filters leave out its one method, so it is retransformed and does not change. */
     interface Unknown {
-        float VALUE = Float.NaN;
+        static float value() {
+            return Float.NaN;
+        }
     }
 
     static void counted() {
@@ -231,6 +231,35 @@ public class Stretches {
         check(LiveProfile.query(Query.by(Query.By.METHOD)).get("calls", "Stretches.work(int)") == 0, "the new filter");
     }
 
+    /** Every profiler, where the program may do next to nothing. */
+    @SuppressWarnings("removal")
+    static void guarded() {
+        check(System.getSecurityManager() != null, "no security manager");
+        profiler.setMode(PROFILER_EXECUTION_AGG | PROFILER_HEAP_ALLOCSITE | PROFILER_THREAD);
+        profiler.startProfiling();
+        work(300);
+        pack(3);
+        check(parcels("objects") == 3, parcels("objects"));
+        profiler.stopProfiling();
+    }
+
+    static void spin() {
+        while (!isOver) {
+            spins++;
+        }
+    }
+
+    static void loop() {
+        Thread spinner = new Thread(Stretches::spin);
+        spinner.start();
+        while (spins == 0) {
+            Thread.yield();
+        }
+        profiler.startProfiling();
+        profiler.stopProfiling();
+        isOver = true;
+    }
+
     public static void main(String[] arguments) throws Exception {
         if (arguments[0].equals("absent")) {
             refuses(Profiler::getProfiler, arguments[1]);
@@ -244,6 +273,12 @@ public class Stretches {
                 break;
             case "mistakes":
                 mistakes();
+                break;
+            case "guarded":
+                guarded();
+                break;
+            case "loop":
+                loop();
                 break;
             case "pause":
                 pause();
