@@ -4,6 +4,7 @@ mod api;
 #[cfg_attr(not(target_os = "linux"), path = "no_async_trace.rs")]
 mod async_trace;
 mod callbacks;
+mod class_status;
 mod code;
 mod collectors;
 mod control;

@@ -12,6 +12,7 @@ mod loaded;
 pub mod muting;
 mod output;
 pub mod probes;
+mod program;
 mod rewrite;
 mod session;
 pub mod stacks;
@@ -31,6 +32,7 @@ use tptp_protocol::options::Settings;
 
 pub use events::on_event;
 pub use output::{Checkpoint, Output, Sink};
+pub use program::{note_program_start, program_has_started};
 pub use trace_writer::TraceWriter;
 
 use self::session::Session;
@@ -79,7 +81,6 @@ static CURRENT: RwLock<Option<Arc<Session>>> = RwLock::new(None);
 static ENDING: Mutex<bool> = Mutex::new(false);
 /// Held while a thread of ours is in the JVM. It holds true once none may join the JVM any more.
 static JVM_HAS_ENDED: Mutex<bool> = Mutex::new(false);
-static PROGRAM_STARTED: AtomicBool = AtomicBool::new(false);
 static HAD_INTERNAL_ERROR: AtomicBool = AtomicBool::new(false);
 
 fn current() -> Option<Arc<Session>> {
@@ -212,6 +213,7 @@ fn command(jni: Jni<'_>, work: impl FnOnce(&Session)) {
 
 /// The class with probes, if it gets any.
 pub fn on_class_file(jni: Jni<'_>, loader: Option<Object<'_>>, name: Option<&[u8]>, bytes: &[u8]) -> Option<Vec<u8>> {
+    program::look_at_this_thread(jni);
     let probed = probekit_agent::rewrite(jni, loader, name, bytes);
     let bytes = probed.as_deref().unwrap_or(bytes);
     current().and_then(|session| rewrite::class(jni, &session, loader, name, bytes)).or(probed)
@@ -227,15 +229,6 @@ pub fn on_thread_end(jni: Jni<'_>, thread: Object<'_>) {
         let now = clock::now_ns();
         session.output.send(move |trace| trace.thread_ended(&ended, now));
     }
-}
-
-/// Whether the JVM has loaded a class that is not the JDK's, or a probe has run.
-pub fn program_has_started() -> bool {
-    PROGRAM_STARTED.load(Ordering::Relaxed)
-}
-
-pub fn note_program_start() {
-    PROGRAM_STARTED.store(true, Ordering::Relaxed);
 }
 
 /// Records that a panic was caught, so that no trace passes for whole.

@@ -37,8 +37,8 @@ fn with_probes(
 ) -> Option<Vec<u8>> {
     let is_jdk = jdk::contains(jni, &name, loader);
     let filter = session.settings.filters.for_class(&name, is_jdk);
+    super::program::saw_class(&name, !is_jdk && !is_an_agents(&name));
     if !is_jdk {
-        super::note_program_start();
         session.coverage.saw_application_class();
     }
     let is_included = filter.may_include_a_method() && !is_an_agents(&name);

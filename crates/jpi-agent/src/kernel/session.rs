@@ -10,7 +10,7 @@ use tptp_protocol::trace::{Note, TraceOption};
 
 use super::coverage::Coverage;
 use super::threads::Thread;
-use super::{HAD_INTERNAL_ERROR, Output, Probing, SessionError, Sink, clock};
+use super::{HAD_INTERNAL_ERROR, Output, Probing, SessionError, Sink, clock, program};
 use crate::calls::CallProfiler;
 use crate::jvm::{self, Jni};
 use crate::rules::RuleProfiler;
@@ -122,6 +122,7 @@ impl Session {
 
     /// Has the profilers send the rest. `is_last` is false if others take over at once.
     pub fn stop(&self, jni: Jni<'_>, is_last: bool) {
+        program::look_everywhere(jni);
         Thread::refresh_all_names(jni, &self.output);
         self.profilers.iter().for_each(|profiler| profiler.stop(jni));
         jvm::wake_own_threads();
@@ -153,6 +154,9 @@ fn flush_now_and_then(session: &Weak<Session>) {
     for divisor in [8, 8, 4, 2].into_iter().chain(std::iter::repeat(1)) {
         std::thread::sleep(FLUSH_INTERVAL / divisor);
         let Some(session) = session.upgrade() else { return };
+        if program::is_in_doubt() {
+            super::in_jvm(program::look_everywhere);
+        }
         session.flush();
         if session.settings.snapshot_interval.is_some_and(|interval| last_snapshot.elapsed() >= interval) {
             last_snapshot = Instant::now();

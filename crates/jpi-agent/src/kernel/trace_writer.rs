@@ -250,7 +250,6 @@ impl TraceWriter {
 
     #[cold]
     fn define_method(&mut self, id: MethodId, thread: i32) -> ClassId {
-        super::note_program_start();
         let symbols::Method { identity, lines, .. } = symbols::method(id);
         self.class(identity.class, thread);
         self.define(MethodDef {

@@ -139,6 +139,10 @@ impl TraceFile {
     }
 }
 
+fn is_named_for_this_process(path: &Path) -> bool {
+    path.file_stem().map(Path::new).and_then(Path::extension).is_some_and(|it| *it == *std::process::id().to_string())
+}
+
 /// A JVM that inherited our options must not take the file of one that is still writing it.
 fn step_aside(path: &mut PathBuf, format: Format) {
     if File::open(&path).is_ok_and(|earlier| matches!(earlier.try_lock(), Err(TryLockError::WouldBlock))) {
@@ -193,6 +197,8 @@ impl Sink for TraceFile {
                 say(format_args!("the program did not start, so {} is left as it was", self.path.display()));
                 Ok(())
             }
+            // `jpi run` would give this empty trace the name of an earlier one.
+            (_, Shown::Earlier) if is_named_for_this_process(&self.path) => Ok(()),
             _ => self.show(),
         };
         outcome.map_err(|error| self.failure(error))

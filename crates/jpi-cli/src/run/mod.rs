@@ -104,7 +104,7 @@ impl Run {
         let may_have_none = is_java || self.profiling.profilers.is_empty() && !self.profiling.extensions.has_plugins();
         anyhow::ensure!(
             may_have_none || !paths.is_empty(),
-            "no JVM had written a trace when the command ended; one that it left running still may"
+            "no JVM had started a program when the command ended; one that it left running may still write a trace"
         );
         for path in paths.iter().filter(|path| traces::is_being_written(path)) {
             let path = path.display();

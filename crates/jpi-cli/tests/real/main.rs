@@ -3,6 +3,7 @@
 mod faults;
 mod full_disk;
 mod limits;
+mod outputs;
 mod programs;
 
 use std::process::Command;

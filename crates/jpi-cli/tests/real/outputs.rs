@@ -1,0 +1,39 @@
+//! What a run may replace, and what it says of the file that was asked for.
+
+use testkit::{Finished, finish, jdks};
+
+use crate::{JAVA, jpi, shell};
+
+#[test]
+fn a_run_that_fails_to_start_leaves_the_earlier_trace() {
+    let script = r#"jpi run -q -o good.trcbin -- java Quiet; cp good.trcbin t.trcbin
+        mkdir newer; cp "$CLASSPATH/Quiet.class" newer
+        printf '\177' | dd of=newer/Quiet.class bs=1 seek=7 conv=notrunc status=none
+        try() { jpi run -q -o t.trcbin "$@" || true; cmp good.trcbin t.trcbin; }
+        try -- sh -c 'java Nope'
+        try -- sh -c 'java -version'
+        try --include '*' --exec-details -- java Nope
+        for profiler in cpu sample; do
+            try --profiler $profiler -- java -cp newer Quiet
+            try --profiler $profiler -- java 'Quiet$NoMain'
+        done
+        ls *.trcbin"#;
+    for jdk in jdks() {
+        let run = finish(jpi().shell(jdk, &[], script).env("CLASSPATH", JAVA.class_path())).success();
+        assert_eq!(run.stdout, "good.trcbin\nt.trcbin\n", "JDK {}", jdk.version);
+    }
+}
+
+#[test]
+fn a_program_with_no_probes_that_ends_at_once_or_is_killed_replaces_the_earlier_trace() {
+    let script = r#"jpi run -q -o t.trcbin -- java Busy > /dev/null
+        is_of() { jpi report t.trcbin > report; grep -q "^$1" report; }
+        jpi run -q -o t.trcbin --profiler sample -- sh -c 'java -version; java Quiet'; is_of 'Quiet '
+        jpi run -q -o t.trcbin --profiler sample -- javac -version; is_of '.*javac'
+        java "-agentpath:$(jpi agent-path)=JPIAgent:server=standalone,file=t.trcbin;SampleProf" -Dhang Quiet &
+        trap "kill -9 $!" EXIT
+        for _ in {1..300}; do is_of "Quiet (pid $!" && exit; sleep 0.1; done; false"#;
+    for jdk in jdks() {
+        finish(jpi().shell(jdk, &[], script).env("CLASSPATH", JAVA.class_path())).success();
+    }
+}
