@@ -93,20 +93,22 @@ pub fn run(args: Args) -> Result<ExitCode> {
 /// A gate must not pass for want of data.
 fn judged<'a>(diff: &'a Diff, names: &[String]) -> Result<Vec<&'a Metric>> {
     let known: Vec<&str> = diff.metrics.iter().map(|metric| metric.name).collect();
-    ensure!(!known.is_empty(), "--fail-above has nothing to judge: the traces hold no measurements");
     let is_named = |metric: &str, name: &String| name.trim().eq_ignore_ascii_case(metric);
+    let is_judged = |metric: &str| match names {
+        [] => !UP_TO_THE_JVM.contains(&metric),
+        _ => names.iter().any(|name| is_named(metric, name)),
+    };
+    let [only_old, only_new] = diff.left_out.each_ref().map(|metrics| metrics.iter().find(|metric| is_judged(metric)));
+    if let Some((side, metric)) =
+        only_old.map(|it| ("new", it)).or(only_new.filter(|_| !names.is_empty()).map(|it| ("old", it)))
+    {
+        bail!("the {side} trace has no {metric} to compare; profile both runs alike, or choose metrics with --on");
+    }
+    ensure!(!known.is_empty(), "--fail-above has nothing to judge: the traces have no metric in common");
     if let Some(name) = names.iter().find(|name| !known.iter().any(|metric| is_named(metric, name))) {
         bail!("the traces have no metric \"{name}\"; they have {}", known.join(", "));
     }
-    let is_judged = |metric: &&Metric| match names {
-        [] => !UP_TO_THE_JVM.contains(&metric.name),
-        _ => names.iter().any(|name| is_named(metric.name, name)),
-    };
-    let judged: Vec<&Metric> = diff.metrics.iter().filter(is_judged).collect();
+    let judged: Vec<&Metric> = diff.metrics.iter().filter(|metric| is_judged(metric.name)).collect();
     ensure!(!judged.is_empty(), "--fail-above judges {} only if --on names it", known.join(" or "));
-    // A program can stop blocking, but hardly stop calling or allocating.
-    if let Some(metric) = judged.iter().find(|metric| metric.name != "blocked" && metric.old > 0 && metric.new == 0) {
-        bail!("the new trace has no {} to compare; profile both runs alike, or choose metrics with --on", metric.name);
-    }
     Ok(judged)
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use crate::View;
@@ -15,7 +15,10 @@ use crate::units::{self, Unit, add, percent, share};
 
 pub struct Diff<'a> {
     views: [&'a View<'a>; 2],
+    /// Those that both traces measured.
     pub metrics: Vec<Metric>,
+    /// The metrics that only the old trace measured, and only the new one.
+    pub left_out: [Vec<&'static str>; 2],
 }
 
 #[derive(Serialize)]
@@ -78,12 +81,20 @@ fn stable_name(name: &str) -> String {
     stable + rest
 }
 
+fn measured_tables(view: &View) -> Vec<Table> {
+    let sections = view.profile.sections().into_iter();
+    sections.flat_map(|it| it.tables(view).into_iter().filter(|table| it.has_run() || !table.rows.is_empty())).collect()
+}
+
 impl<'a> Diff<'a> {
     pub fn new(old: &'a View<'a>, new: &'a View<'a>) -> Diff<'a> {
         let mut found: IndexMap<&str, (Column, &str, IndexMap<String, Change>)> = IndexMap::new();
-        for (table, is_new) in [(old, false), (new, true)]
-            .into_iter()
-            .flat_map(|(view, is_new)| view.tables().into_iter().map(move |t| (t, is_new)))
+        let tables = [old, new].map(measured_tables);
+        let [in_old, in_new] = tables.each_ref().map(|tables| {
+            tables.iter().flat_map(|table| &table.columns).filter_map(|column| column.metric).collect::<IndexSet<_>>()
+        });
+        for (table, is_new) in
+            tables.iter().zip([false, true]).flat_map(|(all, is_new)| all.iter().map(move |t| (t, is_new)))
         {
             let Some(subject) = table.columns.iter().position(|column| column.unit.is_none()) else { continue };
             for (at, column, metric) in table.columns.iter().enumerate().filter_map(|(at, c)| Some((at, c, c.metric?)))
@@ -109,14 +120,19 @@ impl<'a> Diff<'a> {
             changes.sort_by_key(|row| std::cmp::Reverse(row.new.abs_diff(row.old)));
             Metric { name, unit: column.unit.unwrap_or(Unit::Count), old, new, estimated, subject, changes }
         };
-        Diff { views: [old, new], metrics: found.into_iter().map(metric).collect() }
+        found.retain(|name, _| in_old.contains(name) && in_new.contains(name));
+        let left_out = [&in_old - &in_new, &in_new - &in_old].map(Vec::from_iter);
+        Diff { views: [old, new], metrics: found.into_iter().map(metric).collect(), left_out }
     }
 
     fn warnings(&self) -> Vec<String> {
         let of = |(view, side): (&&View, &'static str)| {
             view.warnings().into_iter().map(move |text| format!("{side} trace: {text}"))
         };
-        self.views.iter().zip(["Old", "New"]).flat_map(of).collect()
+        let left_out = self.left_out.iter().zip(["old", "new"]).filter(|(names, _)| !names.is_empty());
+        let left_out = left_out
+            .map(|(names, side)| format!("Left out, as only the {side} trace measured it: {}.", names.join(", ")));
+        left_out.chain(self.views.iter().zip(["Old", "New"]).flat_map(of)).collect()
     }
 
     fn tables(&self) -> Vec<Table> {
@@ -163,8 +179,12 @@ impl<'a> Diff<'a> {
     pub fn write_html(&self, out: &mut dyn Write) -> io::Result<()> {
         let sides = self.views.map(View::stacks);
         let mut measures: Vec<Measure> = Vec::new();
+        let is_in_both = |measure: &Measure| {
+            self.metrics.iter().any(|metric| metric.name == measure.name)
+                || sides.iter().all(|side| side.iter().any(|stacks| stacks.measures.contains(measure)))
+        };
         for measure in sides.iter().flatten().flat_map(|stacks| &stacks.measures) {
-            measures.extend((!measures.contains(measure)).then_some(*measure));
+            measures.extend((is_in_both(measure) && !measures.contains(measure)).then_some(*measure));
         }
         let page = Page {
             title: format!("{}: what changed", self.views[1].profile.run.title()),

@@ -124,6 +124,28 @@ fn the_gate_judges_loaded_classes_only_when_asked() {
 }
 
 #[test]
+fn the_gate_tells_what_was_not_measured_from_what_was_zero() {
+    let folder = Folder::new();
+    let profiled = r#"<option key="jpi.shortestStallEvent" value="1"/>"#;
+    let blocked = format!(r#"{profiled}<jpiStalls threadIdRef="1" kind="monitor" count="1" ns="9" class="a.B"/>"#);
+    for (name, events) in [("cpu", ""), ("free", profiled), ("blocked", &blocked)] {
+        folder.write(name, &folder.read("aggregated.trcxml").replace("<traceEnd", &format!("{events}<traceEnd")));
+    }
+    for (rest, status) in [
+        ("blocked cpu --on blocked", 1),
+        ("cpu blocked --on blocked", 1),
+        ("blocked cpu", 1),
+        ("blocked cpu --on calls", 0),
+        ("cpu blocked", 0),
+        ("blocked free --on blocked", 0),
+        ("free free --on blocked", 0),
+        ("free blocked", 3),
+    ] {
+        assert_eq!(folder.jpi(&format!("diff --fail-above 5% {rest}")).0, status, "{rest}");
+    }
+}
+
+#[test]
 fn a_failed_conversion_leaves_the_old_output() {
     let folder = Folder::new();
     folder.write("bad.trcxml", &folder.read("calls.trcxml").replace("<threadEnd ", "<threadEnd oops "));

@@ -27,6 +27,11 @@ pub trait Section {
 
     fn tables(&self, view: &View) -> Vec<Table>;
 
+    /// Whether the trace shows that its profiler ran, so that an empty table means zero, and not unknown.
+    fn has_run(&self) -> bool {
+        false
+    }
+
     /// What the reader must know to trust the figures. Every format shows these.
     fn warnings(&self, _view: &View) -> Vec<String> {
         Vec::new()

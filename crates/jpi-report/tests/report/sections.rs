@@ -69,7 +69,7 @@ fn a_diff_matches_rows_by_name() {
     assert_eq!(change("time", "db.Query.run()"), json!([48_000_000, 50_000_000]));
     assert_eq!(change("calls", "shop.Cache.fill()"), json!([0, 1]));
     assert_eq!(change("bytes", "byte[]"), json!([1200, 1300]));
-    assert_eq!(change("blocked", "shop.Till"), json!([20_000_000, 0]));
+    assert_eq!(report["warnings"][0], "Left out, as only the old trace measured it: blocked.");
 }
 
 fn diff_text(old: &Trace, new: &Trace) -> String {
@@ -99,8 +99,8 @@ fn a_diff_ignores_the_addresses_of_hidden_classes() {
 
 #[test]
 fn a_diff_marks_an_estimated_total() {
-    let text = diff_text(&crate::calls::folded(), &Trace::new());
-    assert!(text.contains("time: ~100 ns -> ~0 ns") && !text.contains("calls: ~"), "{text}");
+    let text = diff_text(&crate::calls::folded(), Trace::new().call("a.B.f", 5));
+    assert!(text.contains("time: ~100 ns -> ~5 ns") && !text.contains("calls: ~"), "{text}");
 }
 
 #[test]

@@ -152,6 +152,10 @@ impl Heap {
 }
 
 impl Section for Heap {
+    fn has_run(&self) -> bool {
+        self.outside != (0, 0)
+    }
+
     fn json(&self, view: &View, json: &mut Json) {
         let symbols = view.symbols();
         let class = |(class, totals)| self.with_totals(totals, json!({"class": symbols.class(class)}));

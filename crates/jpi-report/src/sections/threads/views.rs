@@ -114,6 +114,10 @@ impl Threads {
 }
 
 impl Section for Threads {
+    fn has_run(&self) -> bool {
+        self.has_totals()
+    }
+
     fn json(&self, view: &View, json: &mut Json) {
         let stalls = self.sum_by(view, |cause| Some(cause.thread));
         let thread = |index: ThreadIndex| {
