@@ -13,6 +13,8 @@ use crate::os;
 
 /// A smaller trace is read before a bar could be seen.
 const PROGRESS_FROM_BYTES: u64 = 8 << 20;
+/// These are streams, even if the shell has led them into a file.
+const DESCRIPTORS: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"];
 
 /// `-` is standard input. The bar shows only on a terminal, and goes when the reader is dropped.
 pub fn open_trace(path: &Path) -> Result<ProgressBarIter<File>> {
@@ -55,7 +57,7 @@ fn write_with_mode(path: Option<&Path>, mode: u32, write: impl FnOnce(&mut dyn W
     };
     let cannot_write = || format!("cannot write {}", path.display());
     let existing = fs::metadata(path).ok();
-    if existing.as_ref().is_some_and(|file| !file.is_file()) || path.starts_with("/dev") {
+    if existing.as_ref().is_some_and(|file| !file.is_file()) || DESCRIPTORS.iter().any(|it| path.starts_with(it)) {
         return write_stream(File::options().append(true).open(path).with_context(cannot_write)?, path, write);
     }
     let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path)).with_context(cannot_write)?;

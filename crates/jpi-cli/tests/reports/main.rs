@@ -222,3 +222,18 @@ fn completions_and_man_pages_know_the_options() {
     folder.ok("man pages");
     assert!(folder.read("pages/jpi-convert.1").contains(r"\-\-aggregate"));
 }
+
+#[test]
+fn a_file_under_dev_is_replaced_and_a_stream_is_added_to() {
+    let (folder, Ok(memory)) = (Folder::new(), tempfile::tempdir_in("/dev/shm")) else {
+        return testkit::skip("it needs /dev/shm");
+    };
+    let (path, report) = (memory.path().join("report"), folder.ok("report calls.trcxml"));
+    for _ in 0..2 {
+        folder.ok(&format!("report calls.trcxml -o {}", path.display()));
+        assert_eq!(fs::read_to_string(&path).unwrap(), report);
+    }
+    let log = fs::File::options().append(true).open(&path).unwrap();
+    folder.command("report calls.trcxml -o /dev/stdout").stdout(log).status().unwrap();
+    assert_eq!(fs::read_to_string(&path).unwrap(), report.repeat(2));
+}
