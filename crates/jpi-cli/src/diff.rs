@@ -62,6 +62,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let output = args.output.as_deref();
     files::refuse_to_overwrite(&args.old, output)?;
     files::refuse_to_overwrite(&args.new, output)?;
+    files::refuse_trace_name(output)?;
     let (old, new) = (files::load_trace(&args.old, Profile::new())?, files::load_trace(&args.new, Profile::new())?);
     let views = [View::new(&old), View::new(&new)];
     let diff = Diff::new(&views[0], &views[1]);

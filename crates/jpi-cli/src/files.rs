@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressBarIter, ProgressFinish, ProgressStyle};
 use jpi_report::Profile;
 use jpi_report::text::printable;
+use same_file::Handle;
 
 use crate::os;
 
@@ -35,10 +36,32 @@ pub fn load_trace(path: &Path, mut profile: Profile) -> Result<Profile> {
 
 pub fn refuse_to_overwrite(input: &Path, output: Option<&Path>) -> Result<()> {
     // Comparing opens both, and opening a pipe would wait.
-    let files = output.filter(|output| input.is_file() && output.is_file());
-    let is_same = files.is_some_and(|output| same_file::is_same_file(input, output).unwrap_or(false));
-    ensure!(!is_same, "the output would overwrite {}; name another file", input.display());
+    let Some(output) = output.filter(|output| (input == "-" || input.is_file()) && output.is_file()) else {
+        return Ok(());
+    };
+    let (read, name) = if input == "-" { (Handle::stdin(), output) } else { (Handle::from_path(input), input) };
+    let is_same = read.is_ok_and(|read| Handle::from_path(output).is_ok_and(|written| read == written));
+    ensure!(!is_same, "the output would overwrite {}; name another file", name.display());
     Ok(())
+}
+
+/// A report must not take the place of a trace, packed or not.
+pub fn refuse_trace_name(output: Option<&Path>) -> Result<()> {
+    let Some(output) = output else { return Ok(()) };
+    let is_packed = matches!(&*extension(Some(output)), "gz" | "zip");
+    let inner = extension(if is_packed { output.file_stem().map(Path::new) } else { Some(output) });
+    let is_trace = matches!(&*inner, "trcbin" | "trcxml" | "trcaxmi");
+    ensure!(!is_trace, "{} is a name for a trace, not a report; `jpi convert` writes traces", output.display());
+    Ok(())
+}
+
+/// Why a draft could not be made beside its target, without the draft's name.
+pub fn draft_error(error: io::Error) -> io::Error {
+    if error.kind() == io::ErrorKind::NotFound {
+        io::Error::other("its folder does not exist")
+    } else {
+        error.kind().into()
+    }
 }
 
 /// Runs `write` on the file at `path`, or on standard output. A file is replaced only once `write` has succeeded.
@@ -67,7 +90,7 @@ fn write_with_mode(path: Option<&Path>, mode: u32, write: impl FnOnce(&mut dyn W
         draft.permissions(permissions);
     }
     let draft = draft.prefix(".jpi-").tempfile_in(target.parent().unwrap_or(&target));
-    let draft = draft.map_err(|error| io::Error::from(error.kind())).with_context(cannot_write)?;
+    let draft = draft.map_err(draft_error).with_context(cannot_write)?;
     write_stream(draft.as_file(), path, write)?;
     draft.as_file().sync_data().with_context(cannot_write)?;
     draft.persist(&target).map(drop).with_context(cannot_write)

@@ -1,7 +1,7 @@
 //! `jpi report`: a trace as text, JSON, HTML or another tool's format.
 
 use std::io::{IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
 
@@ -70,7 +70,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
+pub enum Format {
     Text,
     /// The stable form for scripts
     Json,
@@ -97,14 +97,21 @@ enum Sort {
     Name,
 }
 
+impl Format {
+    pub fn of_path(path: &Path) -> Option<Format> {
+        match files::extension(Some(path)).as_str() {
+            "txt" => Some(Format::Text),
+            "htm" => Some(Format::Html),
+            "gz" | "pb" => Some(Format::Pprof),
+            "folded" => Some(Format::Collapsed),
+            other => Format::from_str(other, true).ok(),
+        }
+    }
+}
+
 impl Args {
     fn format(&self) -> Result<Format> {
-        let format = self.format.unwrap_or(match files::extension(self.output.as_deref()).as_str() {
-            "htm" => Format::Html,
-            "gz" | "pb" => Format::Pprof,
-            "folded" => Format::Collapsed,
-            other => Format::from_str(other, true).unwrap_or(Format::Text),
-        });
+        let format = self.format.or(self.output.as_deref().and_then(Format::of_path)).unwrap_or(Format::Text);
         ensure!(
             format == Format::Text || !(self.tree || self.method.is_some()),
             "--tree and --method go with --format text"
@@ -129,6 +136,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let format = args.format()?;
     files::refuse_to_overwrite(&args.file, args.output.as_deref())?;
+    files::refuse_trace_name(args.output.as_deref())?;
     let empty = match format {
         Format::Html => Profile::with_timeline(html::TIMELINE_CALLS),
         Format::Chrome => Profile::with_timeline(chrome::TIMELINE_CALLS),

@@ -52,6 +52,7 @@ pub struct Attach {
 
 impl Attach {
     pub fn run(self) -> Result<ExitCode> {
+        self.output.as_deref().map(traces::check_output).transpose()?;
         let jvm = Jvm::find(self.pid)?;
         let output = self.output.clone().unwrap_or_else(|| traces::unused_name(Format::Binary));
         let format = Format::of_path(&output).unwrap_or(Format::Binary);
@@ -108,7 +109,7 @@ impl Trace {
             return Ok(Trace { path, format, file, provisional: None, is_open: false });
         }
         let created = tempfile::Builder::new().prefix(".jpi-").tempfile_in(path.parent().unwrap_or(&path));
-        let (file, provisional) = created.map_err(|error| io::Error::from(error.kind()))?.into_parts();
+        let (file, provisional) = created.map_err(crate::files::draft_error)?.into_parts();
         Ok(Trace { path, format, file, provisional: Some(provisional), is_open: false })
     }
 

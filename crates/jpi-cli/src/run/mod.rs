@@ -55,14 +55,11 @@ pub struct Run {
 
 impl Run {
     pub fn run(mut self) -> anyhow::Result<ExitCode> {
+        self.output.as_deref().map(traces::check_output).transpose()?;
         let launch = launch::Prepared::for_run(&mut self)?;
         let (program, arguments) = self.command.split_first().context("no command to run")?;
         let is_java = Path::new(program).file_name().is_some_and(|name| name == "java" || name == "java.exe");
         let output = self.output.clone().unwrap_or_else(|| traces::unused_name(Format::Binary));
-        anyhow::ensure!(
-            !output.to_string_lossy().contains("%p"),
-            "--output takes no %p; each JVM gets its own file anyway"
-        );
         let format = if Format::of_path(&output) == Some(Format::Xml) { "xml" } else { "binary" };
         let traces = Traces::expect(output, is_java);
         let server = format!("server=standalone,format={format},file={}", path_value(&traces.pattern())?);

@@ -1,11 +1,15 @@
 //! Where a run's traces go. Each JVM writes one, with its process id in the name unless it is the command itself.
 
 use std::fs::{File, TryLockError};
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use tptp_protocol::trace::Format;
+use anyhow::{Result, ensure};
+use tptp_protocol::trace::{Event, Format};
+
+/// Enough to hold a trace's header.
+const HEAD_BYTES: u64 = 64 << 10;
 
 #[derive(Clone)]
 pub struct Traces {
@@ -23,6 +27,34 @@ pub fn unused_name(format: Format) -> PathBuf {
     let names = (1..).map(|number| PathBuf::from(format!("jpi-{number}.{}", format.extension())));
     let is_taken = |name: &PathBuf| name.exists() || !of_each_jvm(name).is_empty();
     names.into_iter().find(|name| !is_taken(name)).expect("a folder is finite")
+}
+
+/// Refuses an `--output` that is plainly meant for something else.
+pub fn check_output(output: &Path) -> Result<()> {
+    let name = output.display();
+    ensure!(!name.to_string().contains("%p"), "--output takes no %p; each JVM gets its own file anyway");
+    ensure!(
+        crate::report::Format::of_path(output).is_none(),
+        "{name} is a name for a report; name the trace .trcbin or .trcxml, and give it to `jpi report`"
+    );
+    let has_content = output.metadata().is_ok_and(|earlier| earlier.is_file() && earlier.len() > 0);
+    ensure!(
+        !has_content || may_be_a_trace(output),
+        "{name} exists and is not a trace; remove it, or name another file"
+    );
+    Ok(())
+}
+
+/// Another user's trace cannot be read, and is known by its name.
+fn may_be_a_trace(path: &Path) -> bool {
+    let (mut head, mut has_header) = (Vec::new(), false);
+    if File::open(path).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head)).is_err() {
+        return Format::of_path(path).is_some();
+    }
+    let _ = jpi_report::read_events(io::Cursor::new(head), |event| {
+        has_header |= matches!(event, Event::ProcessCreate(_) | Event::AgentCreate(_) | Event::TraceStart(_));
+    });
+    has_header
 }
 
 /// The files named as `output` is, with a process id before the extension.

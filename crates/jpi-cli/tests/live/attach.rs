@@ -217,7 +217,8 @@ fn root_reaches_another_users_jvm() {
 #[test]
 fn what_cannot_be_attached_to_is_left_alone_and_no_trace_is_lost() {
     let jpi = jpi();
-    std::fs::write(jpi.path("kept.trcbin"), "earlier").unwrap();
+    let earlier = "<TRACE><traceStart/></TRACE>";
+    std::fs::write(jpi.path("kept.trcbin"), earlier).unwrap();
     let mut sleeper = Background::start(Command::new("sleep").arg("600"));
     let mut closed = Shop::start(&jpi, newest_jdk(), &["-XX:+DisableAttachMechanism"]);
     for (pid, cause) in
@@ -229,7 +230,7 @@ fn what_cannot_be_attached_to_is_left_alone_and_no_trace_is_lost() {
     assert!(sleeper.child.try_wait().unwrap().is_none());
     assert_eq!(closed.ask("other"), "touched");
     assert_eq!(std::fs::read_dir(jpi.path("")).unwrap().count(), 1);
-    assert_eq!(std::fs::read_to_string(jpi.path("kept.trcbin")).unwrap(), "earlier");
+    assert_eq!(std::fs::read_to_string(jpi.path("kept.trcbin")).unwrap(), earlier);
     closed.end();
 }
 
@@ -251,4 +252,21 @@ fn a_call_that_outlives_the_profile_leaves_skip_lists_quick() {
         String::from_utf8(program.wait_with_output().unwrap().stdout).unwrap().trim().parse().unwrap();
     assert!(comparisons < 1_000_000, "{comparisons}");
     assert_eq!(jpi.report(&jpi.path("t.trcbin")).calls("Edges.outlive"), 1);
+}
+
+#[test]
+fn a_wrong_output_is_refused() {
+    let jpi = jpi();
+    let shop = Shop::start(&jpi, newest_jdk(), &[]);
+    std::fs::write(jpi.path("notes"), "mine").unwrap();
+    for (output, message) in [
+        ("no/t.trcbin", "its folder does not exist"),
+        ("t-%p.trcbin", "takes no %p"),
+        ("t.json", "a name for a report"),
+        ("notes", "is not a trace"),
+    ] {
+        let run = shop.run(&jpi, "attach", &["-d", "10ms", "-o", output]);
+        assert!(run.status.code() == Some(1) && run.stderr.contains(message), "{run:?}");
+    }
+    shop.end();
 }

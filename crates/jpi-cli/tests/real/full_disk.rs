@@ -28,15 +28,15 @@ fn left(jpi: &Jpi) -> Vec<String> {
 #[test]
 fn on_a_full_disk_each_command_names_its_file_once_and_leaves_the_earlier_one() {
     let script = format!(
-        r#"{FILL}
+        r#"cp old.trcxml disk/old; {FILL}
         java "$agent,file=disk/old.trcxml;CGProf" Busy
         jpi run -o disk/old.trcxml -- java Busy
         for format in html text json pprof; do
-            jpi report old.trcxml --format $format -o disk/old.trcxml || echo $?
+            jpi report old.trcxml --format $format -o disk/old || echo $?
         done
-        jpi convert old.trcxml disk/old.trcxml || echo $?
+        jpi convert old.trcxml disk/old --format xml || echo $?
         jpi report absent 2> disk/log || echo $?
-        cmp old.trcxml disk/old.trcxml"#
+        cmp old.trcxml disk/old.trcxml; cmp old.trcxml disk/old"#
     );
     let jpi = jpi();
     let Some(run) = on_small_disk(&jpi, &script) else { return };
@@ -46,8 +46,8 @@ fn on_a_full_disk_each_command_names_its_file_once_and_leaves_the_earlier_one() 
         lines[..2].iter().all(|it| it.contains("old.trcxml, which still holds an earlier run: No space")),
         "{run:?}"
     );
-    assert_eq!(lines[2..], ["jpi: cannot write disk/old.trcxml: No space left on device (os error 28)"; 5]);
-    assert_eq!(left(&jpi), ["filler", "log", "old.trcxml"]);
+    assert_eq!(lines[2..], ["jpi: cannot write disk/old: No space left on device (os error 28)"; 5]);
+    assert_eq!(left(&jpi), ["filler", "log", "old", "old.trcxml"]);
 }
 
 #[test]

@@ -37,3 +37,17 @@ fn a_program_with_no_probes_that_ends_at_once_or_is_killed_replaces_the_earlier_
         finish(jpi().shell(jdk, &[], script).env("CLASSPATH", JAVA.class_path())).success();
     }
 }
+
+fn run(script: &str) -> Finished {
+    finish(&mut shell(&jpi(), &[], script)).success()
+}
+
+#[test]
+fn only_a_trace_or_an_empty_file_is_replaced() {
+    let said = run(r#"jar cf app.jar -C "$CLASSPATH" .; echo '<project><option/></project>' > pom.xml
+        for name in app.jar pom.xml; do
+            cp $name copy; jpi run -o $name -- java Quiet || cmp $name copy
+        done
+        touch trace; for _ in 1 2; do jpi run -q -o trace -- java Quiet; done"#);
+    assert_eq!(said.stderr.matches("exists and is not a trace").count(), 2, "{said:?}");
+}

@@ -76,7 +76,11 @@ fn mistakes_get_one_clear_message() {
         ("report nothing.trcxml", "cannot open nothing.trcxml"),
         ("report calls.expected.json", "cannot read calls.expected.json: this is not a trace"),
         ("report calls.trcxml -o ./calls.trcxml", "would overwrite calls.trcxml"),
-        ("report calls.trcxml -o no/such.html", "cannot write no/such.html"),
+        ("report calls.trcxml -o no/such.html", "cannot write no/such.html: its folder does not exist"),
+        ("report calls.trcxml -o heap.trcbin", "`jpi convert` writes traces"),
+        ("report calls.trcxml -o heap.TRCXML.gz", "`jpi convert` writes traces"),
+        ("diff calls.trcxml calls.trcbin -o heap.trcbin", "`jpi convert` writes traces"),
+        ("run -o app.html -- true", "app.html is a name for a report"),
         ("report calls.trcxml --thread mian", "no thread \"mian\""),
         ("report calls.trcxml --method fob", "\"fob\""),
         ("report calls.trcxml --table sites", "it has methods, threads"),
@@ -236,4 +240,15 @@ fn a_file_under_dev_is_replaced_and_a_stream_is_added_to() {
     let log = fs::File::options().append(true).open(&path).unwrap();
     folder.command("report calls.trcxml -o /dev/stdout").stdout(log).status().unwrap();
     assert_eq!(fs::read_to_string(&path).unwrap(), report.repeat(2));
+}
+
+#[test]
+fn standard_input_is_never_the_output() {
+    let folder = Folder::new();
+    folder.write("trace", &folder.read("calls.trcxml"));
+    for line in ["report - -o trace", "convert - trace -f binary"] {
+        let output =
+            folder.command(line).stdin(fs::File::open(folder.0.path().join("trace")).unwrap()).output().unwrap();
+        assert!(String::from_utf8(output.stderr).unwrap().contains("would overwrite trace"), "{line}");
+    }
 }
