@@ -18,6 +18,12 @@ const NO_METHOD: &str = "(no profiled method)";
 const TOTAL: Measure = Measure { name: "total", pprof_type: "total", unit: Unit::Nanoseconds };
 const TOTAL_SLOT: usize = MAX_MEASURES - 1;
 
+/// The names of all statistics, measured or not.
+pub fn all_statistics() -> Vec<String> {
+    let measures = jpi_report::sections::MEASURES.into_iter().flatten().chain([&TOTAL]);
+    measures.map(|measure| measure.name.to_owned()).collect()
+}
+
 /// The measures that [`add`] fills in, each after its place among a node's values.
 pub fn measures(stacks: &Stacks, by: By) -> Vec<(usize, Measure)> {
     let mut measures: Vec<_> = stacks.measures.iter().copied().enumerate().collect();

@@ -34,6 +34,7 @@ struct Account {
 impl Ledger {
     pub fn answer(&mut self, reader: ReaderId, query: &Query) -> Answer {
         let (per_thread, mut answer) = (query.per_thread || query.by == By::Thread, Answer::default());
+        answer.all_statistics = grouping::all_statistics();
         answer.warnings = self.each_kind(per_thread, |view, stacks, accounts| {
             let measures = grouping::measures(stacks, query.by);
             answer.statistics.extend(measures.iter().map(|(_, measure)| measure.name.to_owned()));

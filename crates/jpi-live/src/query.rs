@@ -46,6 +46,8 @@ pub struct Answer {
     pub statistics: Vec<String>,
     /// What the reader must know to trust the figures.
     pub warnings: Vec<String>,
+    /// Every statistic that any profiler has, running or not. Another name is a mistake.
+    pub all_statistics: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -140,3 +140,13 @@ fn top_profiles_for_as_long_as_it_runs_and_obeys_keys() {
     assert_eq!(shop.run(&jpi, "vm", &["status"]).stdout, "running, not profiled\n");
     shop.end();
 }
+
+#[test]
+fn the_java_api_refuses_a_statistic_that_no_profiler_has() {
+    let (jpi, jdk) = (jpi(), newest_jdk());
+    let jar = testkit::finish(&mut jpi.command(&["api-jar"])).success().stdout;
+    let classes = jdk.compile(&["tests/live/api/Typos.java"], &["-cp", jar.trim()]);
+    let class_path = format!("{}:{}", classes.display(), jar.trim());
+    let arguments = ["-cp", &class_path, "Typos", "call", "calls", "total", "live-bytes", "waited", "samples"];
+    assert_eq!(testkit::finish(&mut jpi.run(jdk, &["-q"], &arguments)).success().stdout, "300000");
+}

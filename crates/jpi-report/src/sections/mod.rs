@@ -16,9 +16,19 @@ pub mod vm;
 
 use crate::View;
 use crate::json::Json;
-use crate::stacks::Stacks;
+use crate::stacks::{Measure, Stacks};
 use crate::table::Table;
 use crate::timeline::Timeline;
+
+/// All that the sections' stacks can be weighed by.
+pub const MEASURES: [&[Measure]; 6] = [
+    &calls::MEASURES,
+    &heap::views::MEASURES,
+    &threads::sites::BLOCKING,
+    &threads::sites::WAITING,
+    &samples::CPU,
+    &samples::WALL,
+];
 
 /// Empty tables, stacks and timelines are dropped, so a section need not check for them.
 pub trait Section {

@@ -18,11 +18,12 @@ use crate::table::{Cell, Column, Mark, Table};
 use crate::tree::NodeId;
 use crate::units::{Unit, add, counted, percent, share, sum};
 
-const CPU: [Measure; 2] = [
+pub(super) const CPU: [Measure; 2] = [
     Measure { name: "cpu-sampled", pprof_type: "cpu_sampled", unit: Unit::Nanoseconds },
     Measure { name: "samples", pprof_type: "samples", unit: Unit::Count },
 ];
-const WALL: [Measure; 1] = [Measure { name: "wall-sampled", pprof_type: "wall_sampled", unit: Unit::Nanoseconds }];
+pub(super) const WALL: [Measure; 1] =
+    [Measure { name: "wall-sampled", pprof_type: "wall_sampled", unit: Unit::Nanoseconds }];
 
 #[derive(Default)]
 pub struct Samples {

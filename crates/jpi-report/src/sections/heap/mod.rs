@@ -1,6 +1,6 @@
 //! Allocations and live objects: from our agent's totals, or else from one event for each object.
 
-mod views;
+pub(super) mod views;
 
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};

@@ -15,7 +15,7 @@ use crate::symbols::{ClassIndex, FOLDED, Symbols, ThreadIndex, source_name};
 use crate::table::{Cell, Column, Mark, Table};
 use crate::units::{self, Unit, counted, percent, share};
 
-const MEASURES: [Measure; 4] = [
+pub(crate) const MEASURES: [Measure; 4] = [
     Measure { name: "bytes", pprof_type: "alloc_space", unit: Unit::Bytes },
     Measure { name: "objects", pprof_type: "alloc_objects", unit: Unit::Count },
     Measure { name: "live-bytes", pprof_type: "inuse_space", unit: Unit::Bytes },

@@ -2,7 +2,7 @@
 //!
 //! Our own traces bring totals and deadlocks, and their events only fill the time axis. In others, all comes from events.
 
-mod sites;
+pub(super) mod sites;
 mod views;
 
 use std::collections::BTreeMap;

@@ -12,11 +12,11 @@ use crate::stacks::{Measure, Stacks, Weights};
 use crate::table::{Cell, Column, Table};
 use crate::units::{Unit, counted, duration, share};
 
-const BLOCKING: [Measure; 2] = [
+pub(crate) const BLOCKING: [Measure; 2] = [
     Measure { name: "blocked", pprof_type: "delay", unit: Unit::Nanoseconds },
     Measure { name: "contended", pprof_type: "contentions", unit: Unit::Count },
 ];
-const WAITING: [Measure; 1] = [Measure { name: "waited", pprof_type: "waited", unit: Unit::Nanoseconds }];
+pub(crate) const WAITING: [Measure; 1] = [Measure { name: "waited", pprof_type: "waited", unit: Unit::Nanoseconds }];
 /// Pinning that is shorter in all is not worth a finding.
 const NOTABLE_PINNING_NS: i64 = 20_000_000;
 

@@ -12,16 +12,25 @@ public final class Answer {
     private final List<Row> rows = new ArrayList<>();
     private final List<String> statistics;
     private final List<String> warnings;
+    private final List<String> allStatistics;
 
     Answer(Wire wire) {
         for (int listings = wire.count(); listings > 0; listings--) {
             Listing listing = new Listing(wire);
             for (int count = wire.count(); count > 0; count--) {
-                rows.add(new Row(listing, wire));
+                rows.add(new Row(this, listing, wire));
             }
         }
         statistics = fixed(wire.texts());
         warnings = fixed(wire.texts());
+        allStatistics = fixed(wire.texts());
+    }
+
+    void requireStatistic(String name) {
+        if (!allStatistics.contains(name)) {
+            throw new IllegalArgumentException(
+                    "no profiler has the statistic \"" + name + "\"; there are " + allStatistics);
+        }
     }
 
     private static List<String> fixed(String[] texts) {
@@ -43,8 +52,10 @@ public final class Answer {
      * @param statistic such as {@code calls}
      * @param path as {@link Row#getPath} gives it
      * @return the figure, or 0 if there is no such row
+     * @throws IllegalArgumentException if no profiler, running or not, has such a statistic
      */
     public long get(String statistic, String... path) {
+        requireStatistic(statistic);
         for (Row row : rows) {
             if (row.getStatistics().contains(statistic) && row.getPath().equals(Arrays.asList(path))) {
                 return row.get(statistic);
@@ -97,12 +108,14 @@ public final class Answer {
 
     /** One profiler's figures for one type, method, stack or thread. */
     public static final class Row {
+        private final Answer answer;
         private final Listing listing;
         private final int node;
         private final long[] values = new long[VALUES_IN_A_ROW];
         private final boolean estimated;
 
-        Row(Listing listing, Wire wire) {
+        Row(Answer answer, Listing listing, Wire wire) {
+            this.answer = answer;
             this.listing = listing;
             node = wire.count();
             for (int i = 0; i < values.length; i++) {
@@ -139,8 +152,10 @@ public final class Answer {
          *
          * @param statistic such as {@code calls}
          * @return the figure, or 0 if the statistic is another profiler's
+         * @throws IllegalArgumentException if no profiler has such a statistic
          */
         public long get(String statistic) {
+            answer.requireStatistic(statistic);
             int column = listing.statistics.indexOf(statistic);
             return column < 0 ? 0 : values[column];
         }

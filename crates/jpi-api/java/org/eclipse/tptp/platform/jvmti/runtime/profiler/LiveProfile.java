@@ -18,11 +18,12 @@ public final class LiveProfile {
      *
      * @param query the question
      * @return the answer
+     * @throws IllegalArgumentException if no profiler, running or not, has the query's statistic
      */
     public static Answer query(Query query) {
         mute();
         try {
-            return new Answer(query.write(new Wire(Wire.QUERY)).put(false).send());
+            return query.checked(new Answer(query.write(new Wire(Wire.QUERY)).put(false).send()));
         } finally {
             Agent.mute(false);
         }

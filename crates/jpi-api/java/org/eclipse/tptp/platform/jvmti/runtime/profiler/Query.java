@@ -1,5 +1,6 @@
 package org.eclipse.tptp.platform.jvmti.runtime.profiler;
 
+import java.util.Locale;
 import java.util.Objects;
 
 /** A question for {@link LiveProfile#query}. Each method changes this query and returns it. */
@@ -89,6 +90,13 @@ public final class Query {
     public Query limit(int rows) {
         limit = rows;
         return this;
+    }
+
+    Answer checked(Answer answer) {
+        if (statistic != null) {
+            answer.requireStatistic(statistic.toLowerCase(Locale.ROOT));
+        }
+        return answer;
     }
 
     Wire write(Wire wire) {
