@@ -9,6 +9,7 @@ use tptp_protocol::trace::Event;
 
 use crate::files;
 use crate::run::tell;
+use crate::run::traces::is_being_written;
 
 /// The exit code if the program succeeded and a rule did not hold.
 pub const BREACHED: u8 = 3;
@@ -25,7 +26,7 @@ pub fn have_held(traces: &[PathBuf], is_quiet: bool) -> Result<bool> {
     ensure!(!traces.is_empty(), "the rules' verdicts are in the trace, and there is none to read");
     let mut verdicts = Profile::new();
     for path in traces {
-        let mut has_verdicts = false;
+        let (mut has_verdicts, is_running) = (false, is_being_written(path));
         let gather = |event: &Event| {
             if matches!(event, Event::RuleResult(_)) {
                 has_verdicts = true;
@@ -33,6 +34,11 @@ pub fn have_held(traces: &[PathBuf], is_quiet: bool) -> Result<bool> {
             }
         };
         read_events(files::open_trace(path)?, gather).with_context(|| format!("cannot read {}", path.display()))?;
+        ensure!(
+            has_verdicts || !is_running,
+            "the rules' verdicts are not in yet; {} gets them when its JVM ends",
+            path.display()
+        );
         ensure!(has_verdicts, "{} ends before the rules' verdicts; was the JVM killed?", path.display());
     }
     let have_held = verdicts.rules.results.values().all(|result| result.breaches == 0);

@@ -98,6 +98,15 @@ impl Run {
 
     fn sum_up(&self, traces: Traces, is_java: bool) -> anyhow::Result<bool> {
         let paths = traces.collect()?;
+        // A JVM that is the command itself says why it wrote nothing.
+        if let Some(output) = self.output.as_ref().filter(|it| !paths.contains(it) && !(is_java && paths.is_empty())) {
+            let name = output.display();
+            if output.is_file() {
+                tell(&format!("jpi: {name} was not written, and still holds an earlier run\n"));
+            } else if !self.quiet && !paths.is_empty() {
+                tell(&format!("jpi: {name} was not written; each JVM's trace has its process id in the name\n"));
+            }
+        }
         let may_have_none = is_java || self.profiling.profilers.is_empty() && !self.profiling.extensions.has_plugins();
         anyhow::ensure!(
             may_have_none || !paths.is_empty(),

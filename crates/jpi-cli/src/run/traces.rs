@@ -115,6 +115,7 @@ impl Traces {
             && !self.is_one_jvm
             && may_replace
             && !is_being_written(only)
+            && !is_being_written(&self.output)
         {
             std::fs::rename(&only, &self.output)?;
             *only = self.output;

@@ -51,3 +51,17 @@ fn only_a_trace_or_an_empty_file_is_replaced() {
         touch trace; for _ in 1 2; do jpi run -q -o trace -- java Quiet; done"#);
     assert_eq!(said.stderr.matches("exists and is not a trace").count(), 2, "{said:?}");
 }
+
+#[test]
+fn a_run_of_several_jvms_says_that_the_named_file_is_not_theirs() {
+    let said = run("jpi run -q -o t.trcbin -- java Quiet; jpi run -q -o t.trcbin -- sh -c 'java Quiet; java Quiet'");
+    assert!(said.stderr.contains("t.trcbin was not written, and still holds an earlier run"), "{said:?}");
+}
+
+#[test]
+fn the_verdicts_of_a_jvm_that_still_runs_are_not_in_yet() {
+    let said = run("touch on; echo 'Busy.main runs over 5 times' > rules
+        jpi run --rules rules -o t.trcbin -- sh -c 'java Busy on & until [ -e t.$!.trcbin ]; do sleep 0.1; done' || echo $?
+        rm on; flock t.*.trcbin true");
+    assert!(said.stdout.starts_with("3\n") && said.stderr.contains("verdicts are not in yet"), "{said:?}");
+}
