@@ -4,8 +4,10 @@
 use jpi_report::View;
 use jpi_report::sections::calls::MethodStats;
 use jpi_report::stacks::{MAX_MEASURES, Measure, Stacks, Weights};
+use jpi_report::symbols::MethodIndex;
 use jpi_report::tree::{NodeId, ROOT};
 use jpi_report::units::Unit;
+use rustc_hash::FxHashSet;
 
 use crate::By;
 
@@ -67,6 +69,14 @@ pub fn add(groups: &mut Stacks, view: &View, stacks: &Stacks, by: By) {
     if has_totals(stacks, by) {
         add_totals(view, groups);
     }
+}
+
+/// The names of the groups that the methods which are only counted belong to.
+pub fn untimed(view: &View, by: By) -> FxHashSet<String> {
+    let symbols = view.symbols();
+    let methods = (0..symbols.method_count() as MethodIndex).filter(|&method| symbols.is_untimed(method));
+    let labels = methods.map(|method| symbols.label(method));
+    labels.map(|label| if by == By::Type { class_of(&label).to_owned() } else { label }).collect()
 }
 
 /// `a.B` for `a.B.f(int)`.

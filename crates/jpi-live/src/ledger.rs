@@ -45,8 +45,14 @@ impl Ledger {
             let figures = regroup(groups, view, stacks, query.by);
             let known = if query.changes { told.entry(reader).or_insert_with(|| at_reset.clone()) } else { at_reset };
             let due = rows::Due { figures, known };
-            let chosen = due.choose(sorting, query);
-            answer.listings.push(due.listing(&measures, &chosen));
+            let (chosen, left_out) = due.choose(sorting, query);
+            let listing = due.listing(&measures, &chosen);
+            if stacks.kind == grouping::CALLS {
+                let untimed = grouping::untimed(view, query.by);
+                answer.untimed = listing.names.iter().filter(|&name| untimed.contains(name)).cloned().collect();
+            }
+            answer.listings.push(listing);
+            answer.left_out.push(left_out);
             if query.changes {
                 known.resize(figures.tree.nodes().end as usize, Values::default());
                 chosen.iter().for_each(|&node| known[node as usize] = figures.tree[node].values);

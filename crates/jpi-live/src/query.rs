@@ -1,5 +1,7 @@
 //! A question about a running profile, and its answer. The Java API decodes these too, field by field.
 
+use std::collections::BTreeSet;
+
 use jpi_report::units::Unit;
 use serde::{Deserialize, Serialize};
 
@@ -48,6 +50,10 @@ pub struct Answer {
     pub warnings: Vec<String>,
     /// Every statistic that any profiler has, running or not. Another name is a mistake.
     pub all_statistics: Vec<String>,
+    /// For each listing, how many rows the limit left out.
+    pub left_out: Vec<usize>,
+    /// The names in the listing of calls that are, or have, a method that is only counted.
+    pub(crate) untimed: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,6 +83,12 @@ pub struct Row {
 }
 
 impl Answer {
+    /// Whether the row's calls were only counted, so that their time is in their callers' self time.
+    pub fn is_untimed(&self, listing: &Listing, row: &Row) -> bool {
+        let has_no_time = listing.statistics.first().is_some_and(|first| first.name == "time") && row.values[0] == 0;
+        has_no_time && listing.path(row).last().is_some_and(|&name| self.untimed.contains(name))
+    }
+
     /// A statistic of the row with this path, or 0.
     pub fn value(&self, path: &[&str], statistic: &str) -> i64 {
         let value = |listing: &Listing| {

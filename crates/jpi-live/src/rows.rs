@@ -22,8 +22,8 @@ impl Due<'_> {
         self.known.get(node as usize).map_or(now, |known| std::array::from_fn(|at| now[at].saturating_sub(known[at])))
     }
 
-    /// The largest first, by the value at `sorting`.
-    pub fn choose(&self, sorting: usize, query: &Query) -> Vec<NodeId> {
+    /// The largest first, by the value at `sorting`; and how many the limit left out.
+    pub fn choose(&self, sorting: usize, query: &Query) -> (Vec<NodeId>, usize) {
         let row = |node| {
             let values = self.values(node);
             let size = values[sorting].unsigned_abs();
@@ -31,12 +31,13 @@ impl Due<'_> {
             is_shown.then_some((Reverse(size), node))
         };
         let mut rows: Vec<_> = self.figures.tree.nodes().filter_map(row).collect();
+        let all = rows.len();
         if let Some(limit) = query.limit.map(|limit| limit as usize).filter(|&limit| limit < rows.len()) {
             rows.select_nth_unstable(limit);
             rows.truncate(limit);
         }
         rows.sort_unstable();
-        rows.into_iter().map(|(_, node)| node).collect()
+        (rows.iter().map(|&(_, node)| node).collect(), all - rows.len())
     }
 
     /// `rows` with just the nodes and names that lead to them.

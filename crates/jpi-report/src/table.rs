@@ -12,6 +12,9 @@ pub struct Table {
     pub columns: Vec<Column>,
     /// The most important first.
     pub rows: Vec<Vec<Cell>>,
+    /// How many further rows there were.
+    #[serde(skip)]
+    pub left_out: usize,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -73,12 +76,17 @@ impl Mark {
 
 impl Table {
     pub fn new(id: &'static str, title: impl Into<String>, columns: impl Into<Vec<Column>>) -> Table {
-        Table { id, title: title.into(), columns: columns.into(), rows: Vec::new() }
+        Table { id, title: title.into(), columns: columns.into(), rows: Vec::new(), left_out: 0 }
     }
 
     pub fn with_rows<R: Into<Vec<Cell>>>(mut self, rows: impl IntoIterator<Item = R>) -> Table {
         self.rows.extend(rows.into_iter().map(Into::into));
         self
+    }
+
+    pub fn truncate(&mut self, rows: usize) {
+        self.left_out += self.rows.len().saturating_sub(rows);
+        self.rows.truncate(rows);
     }
 
     /// Drops the columns in which every cell is empty.

@@ -72,7 +72,7 @@ pub fn hottest_methods(profile: &Profile, limit: usize) -> String {
         false => page.table(&table),
     }
     for mut table in others {
-        table.rows.truncate(limit.min(LEADING_ROWS));
+        table.truncate(limit.min(LEADING_ROWS));
         page.table(&table);
     }
     page.finish(&view.warnings())
@@ -148,6 +148,8 @@ impl TextPage {
         }
         if let Some(more @ 1..) = table.rows.len().checked_sub(self.limit) {
             self.line(&format!("  ... and {} more; --limit 0 shows all", units::count(more as i64)));
+        } else if table.left_out > 0 {
+            self.line(&format!("  ... and {} more", units::count(table.left_out as i64)));
         }
     }
 

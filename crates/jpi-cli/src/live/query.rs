@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::process::ExitCode;
 use std::sync::Mutex;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jpi_live::client::Jvm;
@@ -92,8 +92,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         let query = Query { changes: args.changes, threshold: args.above, limit, ..args.rows.query() };
         let answer = client.query_shared(&query)?;
         check_statistic(&query, &answer)?;
+        if let Some(gap) = not_measured(&query, &answer) {
+            bail!("no {gap}");
+        }
         match args.format {
-            Format::Text => as_text(&query, &answer),
+            Format::Text => as_text(&query, &answer, usize::MAX),
             Format::Json => format!("{:#}\n", as_json(&answer)),
         }
     };
@@ -102,17 +105,25 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 /// A name that matches nothing is a mistake, not an empty answer.
-fn check_statistic(query: &Query, answer: &Answer) -> Result<()> {
-    let (name, known) =
-        (query.statistic.as_deref().unwrap_or_default(), text::printable(&answer.statistics.join(", ")));
-    let is_known = !answer.listings.is_empty() || known.is_empty();
-    ensure!(is_known, "no profiler has measured \"{name}\" by {}; there is {known}", query.by.name());
+pub fn check_statistic(query: &Query, answer: &Answer) -> Result<()> {
+    let Some(name) = &query.statistic else { return Ok(()) };
+    let is_known = answer.all_statistics.iter().any(|known| known.eq_ignore_ascii_case(name));
+    let offered = if answer.statistics.is_empty() { &answer.all_statistics } else { &answer.statistics };
+    ensure!(is_known, "no profiler has the statistic \"{name}\"; there is {}", text::printable(&offered.join(", ")));
     Ok(())
+}
+
+/// What follows "no", if there are figures, but none of the statistic that was asked for.
+fn not_measured(query: &Query, answer: &Answer) -> Option<String> {
+    let name = query.statistic.as_ref().filter(|_| answer.listings.is_empty() && !answer.statistics.is_empty())?;
+    let known = text::printable(&answer.statistics.join(", "));
+    Some(format!("profiler has measured \"{name}\" by {}; there is {known}", query.by.name()))
 }
 
 fn as_json(answer: &Answer) -> Value {
     let row = |listing: &Listing, row: &Row| {
-        let mut fields = json!({"path": listing.path(row), "estimated": row.estimated});
+        let mut fields =
+            json!({"path": listing.path(row), "estimated": row.estimated, "untimed": answer.is_untimed(listing, row)});
         listing.statistics.iter().zip(row.values).for_each(|(statistic, value)| fields[&statistic.name] = value.into());
         fields
     };
@@ -120,19 +131,25 @@ fn as_json(answer: &Answer) -> Value {
     json!({"rows": rows.collect::<Value>(), "statistics": answer.statistics, "warnings": answer.warnings})
 }
 
-pub fn as_text(query: &Query, answer: &Answer) -> String {
-    let listings = answer.listings.iter().filter(|listing| !listing.rows.is_empty());
-    let tables: Vec<Table> = listings.map(|listing| table(query, listing)).collect();
+/// Each table has at most `rows`.
+pub fn as_text(query: &Query, answer: &Answer, rows: usize) -> String {
+    let listings = answer.listings.iter().zip(&answer.left_out).filter(|(listing, _)| !listing.rows.is_empty());
+    let mut tables: Vec<Table> =
+        listings.map(|(listing, &left_out)| Table { left_out, ..table(query, answer, listing) }).collect();
+    tables.iter_mut().for_each(|table| table.truncate(rows));
     let nothing = if query.changes { "Nothing has changed.\n" } else { "Nothing to show yet.\n" };
-    format!("{}{}", if tables.is_empty() { nothing } else { "" }, text::tables(&tables, &answer.warnings))
+    let nothing = not_measured(query, answer).map_or(nothing.to_owned(), |gap| format!("No {gap}.\n"));
+    format!("{}{}", if tables.is_empty() { &nothing } else { "" }, text::tables(&tables, &answer.warnings))
 }
 
-fn table(query: &Query, listing: &Listing) -> Table {
+fn table(query: &Query, answer: &Answer, listing: &Listing) -> Table {
     let figures = listing.statistics.iter().map(|statistic| Column::number(lasting(&statistic.name), statistic.unit));
     let row = |row: &Row| {
-        let figures = listing.statistics.iter().zip(row.values).map(|(statistic, value)| {
-            Cell::Number(value, Mark::estimated_if(row.estimated && statistic.name != "calls"))
-        });
+        let mark = if answer.is_untimed(listing, row) { Mark::Untimed } else { Mark::estimated_if(row.estimated) };
+        let figures =
+            listing.statistics.iter().zip(row.values).map(|(statistic, value)| {
+                Cell::Number(value, if statistic.name == "calls" { Mark::Exact } else { mark })
+            });
         // The innermost first, since a terminal cuts off the rest.
         let path: Vec<&str> = listing.path(row).into_iter().rev().collect();
         figures.chain([path.join(" < ").into()]).collect::<Vec<_>>()

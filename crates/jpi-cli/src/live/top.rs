@@ -14,14 +14,17 @@ use jpi_live::{By, Query};
 use jpi_report::text::printable;
 use nix::sys::termios::{self, LocalFlags, SetArg, SpecialCharacterIndices, Termios};
 
-use super::query::{Rows, as_text};
+use super::query::{Rows, as_text, check_statistic};
 use super::{Interruption, Woken};
 use crate::profiling::Profiling;
 
 const KEYS: &str = "q quit  m method  t type  s stack  h thread  Tab statistic  c changes/totals  r reset  g collect";
 /// What a screen needs besides the rows.
-const FIXED_LINES: u16 = 9;
+const FIXED_LINES: u16 = 6;
+/// What a table needs besides them: a gap, its title, its columns' names, and how many more rows there are.
+const LINES_OF_A_TABLE: usize = 4;
 const ROWS_WITHOUT_A_TERMINAL: u32 = 20;
+const JOINED: &str = "this JVM is being profiled already, so --profiler, --include and the like have no effect";
 
 /// Watch a running JVM's profile. Unless it is being profiled already, it is for as long as this runs
 #[derive(clap::Args)]
@@ -54,7 +57,8 @@ impl Top {
         let start = super::start_request(&self.profiling, "format=binary", false)?;
         let (mut client, (notify, notices)) = (super::connect(&jvm)?, mpsc::channel());
         let has_screen = Arc::new(AtomicBool::new(false));
-        if !client.status()?.is_profiled {
+        let is_profiled = client.status()?.is_profiled;
+        if !is_profiled {
             let has_screen = has_screen.clone();
             client.ask_to_start(start, move |feed| {
                 match feed {
@@ -69,7 +73,9 @@ impl Top {
         has_screen.store(is_on_a_terminal(), Relaxed);
         let title = format!("{} (pid {})", printable(&jvm.program()), jvm.pid);
         let query = Query { changes: self.changes, ..self.rows.query() };
-        let mut session = Session { client, title, query, statistics: Vec::new(), notice: None, notices };
+        let mut notice = is_profiled.then(|| JOINED.to_owned());
+        notice.take_if(|_| !is_on_a_terminal()).inspect(|text| super::tell_notice(text));
+        let mut session = Session { client, title, query, statistics: Vec::new(), notice, notices };
         let watched = if has_started { self.watch(&mut session, &interruption) } else { Ok(()) };
         drop(interruption);
         has_screen.store(false, Relaxed);
@@ -153,13 +159,14 @@ impl Session {
         // A change that a limit left out would show later, as if it were that interval's.
         let mut answer =
             self.client.query(&Query { limit: (!self.query.changes).then_some(rows), ..self.query.clone() })?;
-        let each = (rows as usize + 3) / answer.listings.len().max(1);
-        answer.listings.iter_mut().for_each(|listing| listing.rows.truncate(each.saturating_sub(3).max(1)));
+        check_statistic(&self.query, &answer)?;
+        let tables = answer.listings.iter().filter(|listing| !listing.rows.is_empty()).count().max(1);
+        let each = screen.map_or(rows as usize, |_| (rows as usize / tables).saturating_sub(LINES_OF_A_TABLE).max(1));
         self.statistics.clone_from(&answer.statistics);
         self.notice = self.notices.try_iter().last().or(self.notice.take());
         answer.warnings.splice(..0, self.notice.iter().flat_map(|notice| notice.lines().next()).map(str::to_owned));
         let heading = format!("{}: {}", self.title, super::vm::describe(self.client.status()?));
-        let (figures, mut out) = (as_text(&self.query, &answer), io::stdout().lock());
+        let (figures, mut out) = (as_text(&self.query, &answer, each), io::stdout().lock());
         if screen.is_none() {
             return Ok(writeln!(out, "{heading}\n{figures}")?);
         }

@@ -150,3 +150,25 @@ fn the_java_api_refuses_a_statistic_that_no_profiler_has() {
     let arguments = ["-cp", &class_path, "Typos", "call", "calls", "total", "live-bytes", "waited", "samples"];
     assert_eq!(testkit::finish(&mut jpi.run(jdk, &["-q"], &arguments)).success().stdout, "300000");
 }
+
+#[test]
+fn top_and_query_say_what_they_leave_out_and_what_is_only_counted() {
+    let jpi = jpi();
+    let mut shop = Shop::start_with(&mut jpi.run(newest_jdk(), &["-q", "--profiler", "cpu,heap,sample"], &[]));
+    ["thread 5", "work 5", "trivial"].iter().for_each(|command| _ = shop.ask(command));
+    let top = |options: &[&str]| shop.run(&jpi, "top", &[&["-n", "1", "-d", "10ms"], options].concat());
+    let shown = top(&["--profiler", "thread"]).success();
+    assert!(shown.stderr.contains("have no effect"), "{shown:?}");
+    let last = shown.stdout.lines().find(|line| line.ends_with("Other.same(int)")).expect(&shown.stdout);
+    assert!(last.contains("*0 ns") && shown.stdout.contains("*  only counted"), "{shown:?}");
+    assert!(top(&["-s", "blocked"]).success().stdout.contains("No profiler has measured \"blocked\""));
+    assert_eq!(top(&["-s", "call"]).status.code(), Some(1));
+
+    let query = |options: &[&str]| shop.run(&jpi, "query", &[&["-s", "calls"], options].concat()).success().stdout;
+    assert!(query(&["--by", "type"]).contains("*0 ns"));
+    let json: Value = serde_json::from_str(&query(&["-f", "json"])).unwrap();
+    let rows = json["rows"].as_array().unwrap();
+    assert_eq!(rows.iter().filter(|row| row["untimed"] == true).count(), 1);
+    assert!(query(&["-n", "2"]).contains(&format!("... and {} more\n", rows.len() - 2)));
+    shop.end();
+}

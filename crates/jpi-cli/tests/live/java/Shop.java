@@ -51,6 +51,8 @@ public class Shop {
                 return Spinner.begin();
             case "crowd":
                 return Loader.crowd(count);
+            case "trivial":
+                return Other.same(count);
             case "other":
                 return Other.touch();
             case "break":
@@ -72,6 +74,10 @@ public class Shop {
 }
 
 class Other {
+    static int same(int number) {
+        return number;
+    }
+
     static String touch() {
         return "touched".trim();
     }
