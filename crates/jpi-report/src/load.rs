@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use flate2::bufread::{DeflateDecoder, MultiGzDecoder};
 use tptp_protocol::trace::{DecodeError, Decoder, Ending, Event};
 
+use crate::sections::run::SNAPSHOT_KEY;
 use crate::{Profile, saved_session};
 
 const BUFFER_BYTES: usize = 128 << 10;
@@ -93,6 +94,7 @@ fn read_unpacked(input: &mut dyn Read, sink: &mut impl FnMut(&Event)) -> Result<
                 Event::Fragment(_) | Event::Opaque(_) => {}
                 Event::TraceStart(_) => (has_events, ended, open_calls) = (true, false, 0),
                 Event::TraceEnd(_) | Event::AgentDestroy(_) => ended = true,
+                Event::TraceOption(option) if option.key == SNAPSHOT_KEY => ended = true,
                 _ => has_events = true,
             }
             sink(event);

@@ -186,6 +186,8 @@ impl Sink for TraceFile {
         let path = self.path.with_extension(format!("{label}.{}", self.format.extension()));
         let mut copy = tempfile::Builder::new().prefix(".jpi-").tempfile_in(folder(&path))?;
         io::copy(&mut self.so_far()?, copy.as_file_mut())?;
+        let end = jpi_report::sections::run::snapshot_end(self.format);
+        copy.as_file_mut().write_at(self.len.unwrap_or(0), &end)?;
         copy.persist(&path)?;
         Ok(Some(path))
     }

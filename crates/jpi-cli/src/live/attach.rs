@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use jpi_live::client::{Client, Error, Jvm};
 use jpi_live::protocol::{Feed, Request};
+use jpi_report::sections::run::snapshot_end;
 use jpi_report::text::printable;
 use tempfile::TempPath;
 use tptp_protocol::trace::{Encoder, Format};
@@ -143,7 +144,7 @@ impl Trace {
 
     fn save_copy(&self, copy: &Path) -> io::Result<()> {
         std::fs::copy(&self.path, copy)?;
-        File::options().append(true).open(copy)?.write_all(Encoder::new(self.format).end_bytes())
+        File::options().append(true).open(copy)?.write_all(&snapshot_end(self.format))
     }
 }
 

@@ -64,6 +64,19 @@ fn a_snapshot_holds_the_profile_as_it_was_at_the_breach() {
     let orders_and_bigs =
         |trace| ["Limits$Order.<init>", "Limits.big"].map(|it| jpi.report(&jpi.path(trace)).calls(it));
     assert_eq!([orders_and_bigs("t.rule1.trcbin"), orders_and_bigs("t.trcbin")], [[2500, 0], [2500, 1]]);
+    assert_is_a_snapshot(&jpi, "t.rule1.trcbin");
+    finish(&mut jpi.command(&["diff", "t.trcbin", "t.rule1.trcbin", "--fail-above", "0", "--on", "calls"])).success();
+    let arguments = ["-cp", FIXTURES.class_path(), "Limits"];
+    finish(&mut jpi.run(newest_jdk(), &["--rules", "limits.rules", "--profiler", "cpu", "-o", "t.trcxml"], &arguments));
+    assert_is_a_snapshot(&jpi, "t.rule1.trcxml");
+}
+
+fn assert_is_a_snapshot(jpi: &Jpi, name: &str) {
+    let report = jpi.report(&jpi.path(name));
+    assert!(report.0["cut"] == false && report.0["notes"].to_string().contains("is a snapshot"), "{}", report.0);
+    if let Some(eclipse) = testkit::Eclipse::find() {
+        assert_eq!(eclipse.load(&jpi.path(name))["methods"].as_array().unwrap().len(), report.list("methods").len());
+    }
 }
 
 #[test]
@@ -77,6 +90,7 @@ fn attach_reports_a_breach_at_once_and_on_our_side() {
     attached.signal(Signal::SIGINT);
     assert_eq!(attached.wait().code(), Some(3));
     assert_eq!(jpi.report(&jpi.path("t.rule1.trcxml")).list("breaches").len(), 1);
+    assert_is_a_snapshot(&jpi, "t.rule1.trcxml");
     shop.end();
 }
 

@@ -2,7 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
-use tptp_protocol::trace::{Event, Skipped};
+use tptp_protocol::trace::{Encoder, Event, Format, Skipped, TraceOption};
 
 use super::Section;
 use crate::View;
@@ -11,6 +11,16 @@ use crate::table::{Cell, Column, Table};
 use crate::units::{counted, duration};
 
 const SKIPPED_NAMED_IN_WARNING: usize = 3;
+/// The option that a copy of a running trace has in place of an end record.
+pub(crate) const SNAPSHOT_KEY: &str = "jpi.snapshot";
+
+/// What follows the last event in a copy of a running trace.
+pub fn snapshot_end(format: Format) -> Vec<u8> {
+    let (mut encoder, mut bytes) = (Encoder::new(format), Vec::new());
+    encoder.event(&TraceOption { key: SNAPSHOT_KEY.to_owned(), value: "true".to_owned() }.into(), &mut bytes);
+    encoder.end(&mut bytes);
+    bytes
+}
 
 #[derive(Default)]
 pub struct Run {
@@ -31,6 +41,9 @@ impl Run {
             Event::Node(node) => self.host.clone_from(&node.hostname),
             Event::ProcessCreate(process) => (self.program, self.pid) = (process.name.clone(), process.pid),
             Event::Note(note) => _ = self.notes.insert(note.text.clone()),
+            Event::TraceOption(option) if option.key == SNAPSHOT_KEY => {
+                self.notes.insert("This is a snapshot, taken while the program ran.".to_owned());
+            }
             Event::Skipped(skipped) => self.skipped.push(skipped.clone()),
             _ => {}
         }
