@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
+use clap::builder::{StringValueParser, TypedValueParser};
 use jpi_report::export::{chrome, collapsed, csv, pprof, speedscope};
 use jpi_report::push::Pusher;
 use jpi_report::text::{self, TextOptions};
@@ -37,8 +38,8 @@ pub struct Args {
     /// The most rows in a text table; 0 for all
     #[arg(short = 'n', long, default_value_t = 20, value_name = "ROWS")]
     limit: usize,
-    /// Show the callers and callees of the methods whose names contain this (text)
-    #[arg(long, value_name = "TEXT")]
+    /// Show the callers and callees of the methods whose names contain this, as Class.method or Class#method (text)
+    #[arg(long, value_name = "TEXT", value_parser = StringValueParser::new().map(|text| text.replace('#', ".")))]
     method: Option<String>,
     /// Show the call tree (text)
     #[arg(long)]

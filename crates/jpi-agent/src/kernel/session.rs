@@ -127,7 +127,8 @@ impl Session {
         self.profilers.iter().for_each(|profiler| profiler.stop(jni));
         jvm::wake_own_threads();
         let should_have_probed = is_last && super::program_has_started() && self.probes_methods();
-        if let Some(text) = self.coverage.why_nearly_empty().filter(|_| should_have_probed) {
+        if let Some(text) = self.coverage.why_nearly_empty(self.settings.filters.rules()).filter(|_| should_have_probed)
+        {
             self.output.send(|trace| {
                 trace.tell(text.clone());
                 trace.event(Note { text });

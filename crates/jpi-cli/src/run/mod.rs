@@ -10,6 +10,7 @@ use std::process::{Command, ExitCode};
 
 use anyhow::Context;
 use clap::Args;
+use jpi_report::sections::run::COVERAGE_NOTE;
 use jpi_report::{Profile, hottest_methods};
 use tptp_protocol::trace::Format;
 
@@ -140,7 +141,10 @@ pub fn sum_up(paths: &[PathBuf], profiling: &Profiling, is_quiet: bool) -> anyho
 }
 
 fn summary(path: &Path) -> anyhow::Result<String> {
-    Ok(hottest_methods(&crate::files::load_trace(path, Profile::new())?, SUMMARY_ROWS))
+    let mut profile = crate::files::load_trace(path, Profile::new())?;
+    // The agent has just said it.
+    profile.run.notes.retain(|note| !note.starts_with(COVERAGE_NOTE));
+    Ok(hottest_methods(&profile, SUMMARY_ROWS))
 }
 
 /// A closed stderr must not change the exit code.

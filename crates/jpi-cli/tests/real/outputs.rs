@@ -65,3 +65,10 @@ fn the_verdicts_of_a_jvm_that_still_runs_are_not_in_yet() {
         rm on; flock t.*.trcbin true");
     assert!(said.stdout.starts_with("3\n") && said.stderr.contains("verdicts are not in yet"), "{said:?}");
 }
+
+#[test]
+fn patterns_that_match_nothing_are_named_once() {
+    let said = run("jpi run --include com.nope --include Busy.step -- java Busy").stderr;
+    let why = "including only `com.nope`, `Busy.step` left out 1; for a method, write `Busy#step`\n";
+    assert_eq!(said.matches(why).count(), 1, "{said}");
+}

@@ -252,3 +252,9 @@ fn standard_input_is_never_the_output() {
         assert!(String::from_utf8(output.stderr).unwrap().contains("would overwrite trace"), "{line}");
     }
 }
+
+#[test]
+fn a_method_can_be_named_as_in_a_filter() {
+    let folder = Folder::new();
+    assert_eq!(folder.ok("report calls.trcxml --method Main#fib"), folder.ok("report calls.trcxml --method Main.fib"));
+}

@@ -11,6 +11,8 @@ use crate::table::{Cell, Column, Table};
 use crate::units::{counted, duration};
 
 const SKIPPED_NAMED_IN_WARNING: usize = 3;
+/// How the agent starts its note on filters that let next to nothing through.
+pub const COVERAGE_NOTE: &str = "classes seen outside the JDK";
 /// The option that a copy of a running trace has in place of an end record.
 pub(crate) const SNAPSHOT_KEY: &str = "jpi.snapshot";
 
