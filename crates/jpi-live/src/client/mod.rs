@@ -79,20 +79,9 @@ impl Client {
 
     /// Starts a session. `listener` gets what it sends during each later request, and in [`Self::receive_feed`]. The
     /// agent ends a session whose feed is left unread for some seconds.
-    pub fn start(
-        &mut self,
-        start: Start,
-        listener: impl FnMut(Feed) -> io::Result<()> + Send + 'static,
-    ) -> Result<(), Error> {
-        self.ask_to_start(start, listener);
-        while self.is_starting {
-            self.receive_feed()?;
-        }
-        Ok(())
-    }
-
-    /// As [`Self::start`], without waiting: JDK 8 can take many seconds. While [`Self::is_starting`], call
-    /// [`Self::receive_feed`], or call the start off with [`Request::Stop`].
+    ///
+    /// It does not wait, since JDK 8 can take many seconds. While [`Self::is_starting`], call [`Self::receive_feed`], or
+    /// call the start off with [`Request::Stop`].
     pub fn ask_to_start(&mut self, start: Start, listener: impl FnMut(Feed) -> io::Result<()> + Send + 'static) {
         (self.listener, self.is_starting) = (Box::new(listener), true);
         self.send(&Request::Start(start));
