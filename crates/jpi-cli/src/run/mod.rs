@@ -100,7 +100,7 @@ impl Run {
     fn sum_up(&self, traces: Traces, is_java: bool) -> anyhow::Result<bool> {
         let paths = traces.collect()?;
         // A JVM that is the command itself says why it wrote nothing.
-        if let Some(output) = self.output.as_ref().filter(|it| !paths.contains(it) && !(is_java && paths.is_empty())) {
+        if let Some(output) = self.output.as_ref().filter(|it| !(paths.contains(it) || is_java && paths.is_empty())) {
             let name = output.display();
             if output.is_file() {
                 tell(&format!("jpi: {name} was not written, and still holds an earlier run\n"));
