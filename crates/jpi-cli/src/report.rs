@@ -1,12 +1,13 @@
 //! `jpi report`: a trace as text, JSON, HTML or another tool's format.
 
 use std::io::{IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
+use clap::builder::{StringValueParser, TypedValueParser};
 use jpi_report::export::{chrome, collapsed, csv, pprof, speedscope};
 use jpi_report::push::Pusher;
 use jpi_report::text::{self, TextOptions};
@@ -37,8 +38,8 @@ pub struct Args {
     /// The most rows in a text table; 0 for all
     #[arg(short = 'n', long, default_value_t = 20, value_name = "ROWS")]
     limit: usize,
-    /// Show the callers and callees of the methods whose names contain this (text)
-    #[arg(long, value_name = "TEXT")]
+    /// Show the callers and callees of the methods whose names contain this, as Class.method or Class#method (text)
+    #[arg(long, value_name = "TEXT", value_parser = StringValueParser::new().map(|text| text.replace('#', ".")))]
     method: Option<String>,
     /// Show the call tree (text)
     #[arg(long)]
@@ -70,7 +71,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
+pub enum Format {
     Text,
     /// The stable form for scripts
     Json,
@@ -97,14 +98,21 @@ enum Sort {
     Name,
 }
 
+impl Format {
+    pub fn of_path(path: &Path) -> Option<Format> {
+        match files::extension(Some(path)).as_str() {
+            "txt" => Some(Format::Text),
+            "htm" => Some(Format::Html),
+            "gz" | "pb" => Some(Format::Pprof),
+            "folded" => Some(Format::Collapsed),
+            other => Format::from_str(other, true).ok(),
+        }
+    }
+}
+
 impl Args {
     fn format(&self) -> Result<Format> {
-        let format = self.format.unwrap_or(match files::extension(self.output.as_deref()).as_str() {
-            "htm" => Format::Html,
-            "gz" | "pb" => Format::Pprof,
-            "folded" => Format::Collapsed,
-            other => Format::from_str(other, true).unwrap_or(Format::Text),
-        });
+        let format = self.format.or(self.output.as_deref().and_then(Format::of_path)).unwrap_or(Format::Text);
         ensure!(
             format == Format::Text || !(self.tree || self.method.is_some()),
             "--tree and --method go with --format text"
@@ -129,6 +137,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     }
     let format = args.format()?;
     files::refuse_to_overwrite(&args.file, args.output.as_deref())?;
+    files::refuse_trace_name(args.output.as_deref())?;
     let empty = match format {
         Format::Html => Profile::with_timeline(html::TIMELINE_CALLS),
         Format::Chrome => Profile::with_timeline(chrome::TIMELINE_CALLS),

@@ -4,8 +4,10 @@
 use jpi_report::View;
 use jpi_report::sections::calls::MethodStats;
 use jpi_report::stacks::{MAX_MEASURES, Measure, Stacks, Weights};
+use jpi_report::symbols::MethodIndex;
 use jpi_report::tree::{NodeId, ROOT};
 use jpi_report::units::Unit;
+use rustc_hash::FxHashSet;
 
 use crate::By;
 
@@ -17,6 +19,12 @@ const NO_METHOD: &str = "(no profiled method)";
 /// A method's time with its callees', which no sum of stacks gives. It takes the last of a node's values.
 const TOTAL: Measure = Measure { name: "total", pprof_type: "total", unit: Unit::Nanoseconds };
 const TOTAL_SLOT: usize = MAX_MEASURES - 1;
+
+/// The names of all statistics, measured or not.
+pub fn all_statistics() -> Vec<String> {
+    let measures = jpi_report::sections::MEASURES.into_iter().flatten().chain([&TOTAL]);
+    measures.map(|measure| measure.name.to_owned()).collect()
+}
 
 /// The measures that [`add`] fills in, each after its place among a node's values.
 pub fn measures(stacks: &Stacks, by: By) -> Vec<(usize, Measure)> {
@@ -61,6 +69,14 @@ pub fn add(groups: &mut Stacks, view: &View, stacks: &Stacks, by: By) {
     if has_totals(stacks, by) {
         add_totals(view, groups);
     }
+}
+
+/// The names of the groups that the methods which are only counted belong to.
+pub fn untimed(view: &View, by: By) -> FxHashSet<String> {
+    let symbols = view.symbols();
+    let methods = (0..symbols.method_count() as MethodIndex).filter(|&method| symbols.is_untimed(method));
+    let labels = methods.map(|method| symbols.label(method));
+    labels.map(|label| if by == By::Type { class_of(&label).to_owned() } else { label }).collect()
 }
 
 /// `a.B` for `a.B.f(int)`.

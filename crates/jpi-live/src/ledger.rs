@@ -34,6 +34,7 @@ struct Account {
 impl Ledger {
     pub fn answer(&mut self, reader: ReaderId, query: &Query) -> Answer {
         let (per_thread, mut answer) = (query.per_thread || query.by == By::Thread, Answer::default());
+        answer.all_statistics = grouping::all_statistics();
         answer.warnings = self.each_kind(per_thread, |view, stacks, accounts| {
             let measures = grouping::measures(stacks, query.by);
             answer.statistics.extend(measures.iter().map(|(_, measure)| measure.name.to_owned()));
@@ -44,8 +45,14 @@ impl Ledger {
             let figures = regroup(groups, view, stacks, query.by);
             let known = if query.changes { told.entry(reader).or_insert_with(|| at_reset.clone()) } else { at_reset };
             let due = rows::Due { figures, known };
-            let chosen = due.choose(sorting, query);
-            answer.listings.push(due.listing(&measures, &chosen));
+            let (chosen, left_out) = due.choose(sorting, query);
+            let listing = due.listing(&measures, &chosen);
+            if stacks.kind == grouping::CALLS {
+                let untimed = grouping::untimed(view, query.by);
+                answer.untimed = listing.names.iter().filter(|&name| untimed.contains(name)).cloned().collect();
+            }
+            answer.listings.push(listing);
+            answer.left_out.push(left_out);
             if query.changes {
                 known.resize(figures.tree.nodes().end as usize, Values::default());
                 chosen.iter().for_each(|&node| known[node as usize] = figures.tree[node].values);

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use jpi_live::client::{Client, Error, Jvm};
 use jpi_live::protocol::{Feed, Request};
+use jpi_report::sections::run::snapshot_end;
 use jpi_report::text::printable;
 use tempfile::TempPath;
 use tptp_protocol::trace::{Encoder, Format};
@@ -52,6 +53,7 @@ pub struct Attach {
 
 impl Attach {
     pub fn run(self) -> Result<ExitCode> {
+        self.output.as_deref().map(traces::check_output).transpose()?;
         let jvm = Jvm::find(self.pid)?;
         let output = self.output.clone().unwrap_or_else(|| traces::unused_name(Format::Binary));
         let format = Format::of_path(&output).unwrap_or(Format::Binary);
@@ -108,7 +110,7 @@ impl Trace {
             return Ok(Trace { path, format, file, provisional: None, is_open: false });
         }
         let created = tempfile::Builder::new().prefix(".jpi-").tempfile_in(path.parent().unwrap_or(&path));
-        let (file, provisional) = created.map_err(|error| io::Error::from(error.kind()))?.into_parts();
+        let (file, provisional) = created.map_err(crate::files::draft_error)?.into_parts();
         Ok(Trace { path, format, file, provisional: Some(provisional), is_open: false })
     }
 
@@ -142,7 +144,7 @@ impl Trace {
 
     fn save_copy(&self, copy: &Path) -> io::Result<()> {
         std::fs::copy(&self.path, copy)?;
-        File::options().append(true).open(copy)?.write_all(Encoder::new(self.format).end_bytes())
+        File::options().append(true).open(copy)?.write_all(&snapshot_end(self.format))
     }
 }
 

@@ -10,6 +10,7 @@ use std::process::{Command, ExitCode};
 
 use anyhow::Context;
 use clap::Args;
+use jpi_report::sections::run::COVERAGE_NOTE;
 use jpi_report::{Profile, hottest_methods};
 use tptp_protocol::trace::Format;
 
@@ -55,14 +56,11 @@ pub struct Run {
 
 impl Run {
     pub fn run(mut self) -> anyhow::Result<ExitCode> {
+        self.output.as_deref().map(traces::check_output).transpose()?;
         let launch = launch::Prepared::for_run(&mut self)?;
         let (program, arguments) = self.command.split_first().context("no command to run")?;
         let is_java = Path::new(program).file_name().is_some_and(|name| name == "java" || name == "java.exe");
         let output = self.output.clone().unwrap_or_else(|| traces::unused_name(Format::Binary));
-        anyhow::ensure!(
-            !output.to_string_lossy().contains("%p"),
-            "--output takes no %p; each JVM gets its own file anyway"
-        );
         let format = if Format::of_path(&output) == Some(Format::Xml) { "xml" } else { "binary" };
         let traces = Traces::expect(output, is_java);
         let server = format!("server=standalone,format={format},file={}", path_value(&traces.pattern())?);
@@ -101,10 +99,19 @@ impl Run {
 
     fn sum_up(&self, traces: Traces, is_java: bool) -> anyhow::Result<bool> {
         let paths = traces.collect()?;
+        // A JVM that is the command itself says why it wrote nothing.
+        if let Some(output) = self.output.as_ref().filter(|it| !(paths.contains(it) || is_java && paths.is_empty())) {
+            let name = output.display();
+            if output.is_file() {
+                tell(&format!("jpi: {name} was not written, and still holds an earlier run\n"));
+            } else if !self.quiet && !paths.is_empty() {
+                tell(&format!("jpi: {name} was not written; each JVM's trace has its process id in the name\n"));
+            }
+        }
         let may_have_none = is_java || self.profiling.profilers.is_empty() && !self.profiling.extensions.has_plugins();
         anyhow::ensure!(
             may_have_none || !paths.is_empty(),
-            "no JVM had written a trace when the command ended; one that it left running still may"
+            "no JVM had started a program when the command ended; one that it left running may still write a trace"
         );
         for path in paths.iter().filter(|path| traces::is_being_written(path)) {
             let path = path.display();
@@ -134,7 +141,10 @@ pub fn sum_up(paths: &[PathBuf], profiling: &Profiling, is_quiet: bool) -> anyho
 }
 
 fn summary(path: &Path) -> anyhow::Result<String> {
-    Ok(hottest_methods(&crate::files::load_trace(path, Profile::new())?, SUMMARY_ROWS))
+    let mut profile = crate::files::load_trace(path, Profile::new())?;
+    // The agent has just said it.
+    profile.run.notes.retain(|note| !note.starts_with(COVERAGE_NOTE));
+    Ok(hottest_methods(&profile, SUMMARY_ROWS))
 }
 
 /// A closed stderr must not change the exit code.

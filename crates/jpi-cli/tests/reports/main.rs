@@ -76,7 +76,11 @@ fn mistakes_get_one_clear_message() {
         ("report nothing.trcxml", "cannot open nothing.trcxml"),
         ("report calls.expected.json", "cannot read calls.expected.json: this is not a trace"),
         ("report calls.trcxml -o ./calls.trcxml", "would overwrite calls.trcxml"),
-        ("report calls.trcxml -o no/such.html", "cannot write no/such.html"),
+        ("report calls.trcxml -o no/such.html", "cannot write no/such.html: its folder does not exist"),
+        ("report calls.trcxml -o heap.trcbin", "`jpi convert` writes traces"),
+        ("report calls.trcxml -o heap.TRCXML.gz", "`jpi convert` writes traces"),
+        ("diff calls.trcxml calls.trcbin -o heap.trcbin", "`jpi convert` writes traces"),
+        ("run -o app.html -- true", "app.html is a name for a report"),
         ("report calls.trcxml --thread mian", "no thread \"mian\""),
         ("report calls.trcxml --method fob", "\"fob\""),
         ("report calls.trcxml --table sites", "it has methods, threads"),
@@ -121,6 +125,28 @@ fn the_gate_judges_loaded_classes_only_when_asked() {
     }
     assert_eq!(folder.jpi("diff few.trcxml many.trcxml --fail-above 5%").0, 0);
     assert_eq!(folder.jpi("diff few.trcxml many.trcxml --fail-above 5% --on classes").0, 3);
+}
+
+#[test]
+fn the_gate_tells_what_was_not_measured_from_what_was_zero() {
+    let folder = Folder::new();
+    let profiled = r#"<option key="jpi.shortestStallEvent" value="1"/>"#;
+    let blocked = format!(r#"{profiled}<jpiStalls threadIdRef="1" kind="monitor" count="1" ns="9" class="a.B"/>"#);
+    for (name, events) in [("cpu", ""), ("free", profiled), ("blocked", &blocked)] {
+        folder.write(name, &folder.read("aggregated.trcxml").replace("<traceEnd", &format!("{events}<traceEnd")));
+    }
+    for (rest, status) in [
+        ("blocked cpu --on blocked", 1),
+        ("cpu blocked --on blocked", 1),
+        ("blocked cpu", 1),
+        ("blocked cpu --on calls", 0),
+        ("cpu blocked", 0),
+        ("blocked free --on blocked", 0),
+        ("free free --on blocked", 0),
+        ("free blocked", 3),
+    ] {
+        assert_eq!(folder.jpi(&format!("diff --fail-above 5% {rest}")).0, status, "{rest}");
+    }
 }
 
 #[test]
@@ -199,4 +225,36 @@ fn completions_and_man_pages_know_the_options() {
     );
     folder.ok("man pages");
     assert!(folder.read("pages/jpi-convert.1").contains(r"\-\-aggregate"));
+}
+
+#[test]
+fn a_file_under_dev_is_replaced_and_a_stream_is_added_to() {
+    let (folder, Ok(memory)) = (Folder::new(), tempfile::tempdir_in("/dev/shm")) else {
+        return testkit::skip("it needs /dev/shm");
+    };
+    let (path, report) = (memory.path().join("report"), folder.ok("report calls.trcxml"));
+    for _ in 0..2 {
+        folder.ok(&format!("report calls.trcxml -o {}", path.display()));
+        assert_eq!(fs::read_to_string(&path).unwrap(), report);
+    }
+    let log = fs::File::options().append(true).open(&path).unwrap();
+    folder.command("report calls.trcxml -o /dev/stdout").stdout(log).status().unwrap();
+    assert_eq!(fs::read_to_string(&path).unwrap(), report.repeat(2));
+}
+
+#[test]
+fn standard_input_is_never_the_output() {
+    let folder = Folder::new();
+    folder.write("trace", &folder.read("calls.trcxml"));
+    for line in ["report - -o trace", "convert - trace -f binary"] {
+        let output =
+            folder.command(line).stdin(fs::File::open(folder.0.path().join("trace")).unwrap()).output().unwrap();
+        assert!(String::from_utf8(output.stderr).unwrap().contains("would overwrite trace"), "{line}");
+    }
+}
+
+#[test]
+fn a_method_can_be_named_as_in_a_filter() {
+    let folder = Folder::new();
+    assert_eq!(folder.ok("report calls.trcxml --method Main#fib"), folder.ok("report calls.trcxml --method Main.fib"));
 }
