@@ -45,8 +45,7 @@ fn prepare(line: &str) -> Result<(), String> {
         Server::Standalone => {
             let (path, format) = line.output();
             let file = TraceFile::create(&path, format);
-            let mut file = file.map_err(|error| format!("cannot write the trace {}: {error}", path.display()))?;
-            file.is_followed = line.settings.snapshot_interval.is_some();
+            let file = file.map_err(|error| format!("cannot write the trace {}: {error}", path.display()))?;
             *STANDALONE_FILE.lock() = Some(file);
         }
         Server::Enabled | Server::Controlled => {}

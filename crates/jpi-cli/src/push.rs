@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{BufReader, Read, Seek};
+use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
@@ -106,8 +106,8 @@ impl Drop for Pushing {
 
 struct Followed {
     file: File,
-    /// How many bytes at the end the agent will write over.
-    provisional: u64,
+    /// The bytes that end the trace, which the agent will write over.
+    end: &'static [u8],
     decoder: Decoder,
     profile: Profile,
     pusher: Pusher,
@@ -116,14 +116,23 @@ struct Followed {
 
 impl Followed {
     fn open(path: &Path, pusher: Pusher) -> Result<Followed> {
-        let provisional = Encoder::new(Format::of_path(path).unwrap_or(Format::Binary)).end_bytes().len() as u64;
+        let end = Encoder::new(Format::of_path(path).unwrap_or(Format::Binary)).end_bytes();
         let (decoder, profile) = (Decoder::new(), Profile::new());
-        Ok(Followed { file: File::open(path)?, provisional, decoder, profile, pusher, pushed_until: None })
+        Ok(Followed { file: File::open(path)?, end, decoder, profile, pusher, pushed_until: None })
+    }
+
+    /// How many bytes are final. While the agent adds to an XML trace, it does not have its end, and none is sure to be.
+    fn settled(&mut self) -> Result<u64> {
+        let (mut last, len) = (Vec::new(), self.file.metadata()?.len().saturating_sub(self.end.len() as u64));
+        self.file.seek(SeekFrom::Start(len))?;
+        (&self.file).take(self.end.len() as u64).read_to_end(&mut last)?;
+        Ok(if last == self.end { len } else { 0 })
     }
 
     fn read(&mut self, is_last: bool) -> Result<()> {
-        let settled = self.file.metadata()?.len().saturating_sub(if is_last { 0 } else { self.provisional });
-        let unread = settled.saturating_sub(self.file.stream_position()?);
+        let position = self.file.stream_position()?;
+        let unread = if is_last { u64::MAX } else { self.settled()?.saturating_sub(position) };
+        self.file.seek(SeekFrom::Start(position))?;
         let mut new = BufReader::with_capacity(128 << 10, (&self.file).take(unread));
         while self.decoder.feed_from(&mut new, |event| self.profile.apply(event))? {}
         Ok(())

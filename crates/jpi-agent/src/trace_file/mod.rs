@@ -4,7 +4,6 @@
 //! leaves an earlier trace alone. Running totals would make it grow without end, so they are not added: each checkpoint
 //! publishes a copy of the working file with the latest totals as its tail.
 
-mod appending;
 mod copies;
 
 use std::fs::{File, TryLockError};
@@ -12,9 +11,8 @@ use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
-use tptp_protocol::trace::{Encoder, Format};
+use tptp_protocol::trace::{self, Encoder, Format};
 
-use self::appending::Disk;
 use self::copies::Replica;
 use crate::kernel::{self, Checkpoint, Sink};
 use crate::say;
@@ -34,8 +32,6 @@ pub struct TraceFile {
     tail: Option<File>,
     shown: Shown,
     spare: Option<Replica<NamedTempFile>>,
-    /// Then each byte must be final as it is written, at the price that a kill may cut an event.
-    pub is_followed: bool,
 }
 
 /// What the path leads to.
@@ -69,7 +65,7 @@ impl TraceFile {
 
     fn new(path: PathBuf, format: Format, working: File, len: Option<u64>) -> TraceFile {
         let shown = if len.is_some() { Shown::Earlier } else { Shown::Working };
-        TraceFile { path, format, working, len, tail: None, shown, spare: None, is_followed: false }
+        TraceFile { path, format, working, len, tail: None, shown, spare: None }
     }
 
     pub fn path(&self) -> &Path {
@@ -82,16 +78,7 @@ impl TraceFile {
 
     fn append(&mut self, events: &[u8]) -> io::Result<()> {
         let Some(len) = self.len else { return self.working.write_all(events) };
-        let end = self.end_bytes();
-        let outcome = match self.format {
-            Format::Xml if !self.is_followed => appending::append_xml(&mut self.working, len, events, end),
-            _ => self.working.write_at(len, events).and_then(|()| self.working.write_all(end)),
-        };
-        if let Err(error) = outcome {
-            self.working.set_len(len)?;
-            self.working.write_at(len, end)?;
-            return Err(error);
-        }
+        trace::append(&mut self.working, self.format, len, events)?;
         let new_len = len + events.len() as u64;
         if new_len / RELEASE_EVERY != len / RELEASE_EVERY {
             crate::os::release_cached(&self.working, new_len.saturating_sub(8 * RELEASE_EVERY)..new_len);
@@ -190,9 +177,9 @@ impl Sink for TraceFile {
     fn save_copy(&mut self, label: &str) -> io::Result<Option<PathBuf>> {
         let path = self.path.with_extension(format!("{label}.{}", self.format.extension()));
         let mut copy = hidden_files().tempfile_in(folder(&path))?;
-        io::copy(&mut self.so_far()?, copy.as_file_mut())?;
-        let end = jpi_report::sections::run::snapshot_end(self.format);
-        copy.as_file_mut().write_at(self.len.unwrap_or(0), &end)?;
+        let len = self.len.unwrap_or(0);
+        io::copy(&mut self.so_far()?.take(len), copy.as_file_mut())?;
+        copy.write_all(&jpi_report::sections::run::snapshot_end(self.format))?;
         copy.persist(&path)?;
         Ok(Some(path))
     }

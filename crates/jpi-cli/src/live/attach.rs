@@ -1,20 +1,17 @@
 //! `jpi attach`: profiles a running JVM for a while. The trace is written here, since the JVM may have other files.
 
-use std::fs::File;
-use std::io::{self, Write};
 use std::os::fd::AsFd;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use jpi_live::client::{Client, Error, Jvm};
-use jpi_live::protocol::{Feed, Request};
-use jpi_report::sections::run::snapshot_end;
+use jpi_live::protocol::Request;
 use jpi_report::text::printable;
-use tempfile::TempPath;
-use tptp_protocol::trace::{Encoder, Format};
+use tptp_protocol::trace::Format;
 
+use super::trace_file::Trace;
 use super::{Interruption, Woken};
 use crate::profiling::Profiling;
 use crate::push::Push;
@@ -90,70 +87,5 @@ impl Attach {
         // Another Ctrl-C ends us at once, and the agent then cleans up by itself.
         drop(interruption);
         Ok(client.command(&Request::Stop)?)
-    }
-}
-
-/// Takes the place of an earlier file only once the session has begun.
-struct Trace {
-    path: PathBuf,
-    format: Format,
-    file: File,
-    provisional: Option<TempPath>,
-    is_open: bool,
-}
-
-impl Trace {
-    fn create(path: &Path, format: Format) -> io::Result<Trace> {
-        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-        if path.metadata().is_ok_and(|earlier| !earlier.is_file()) {
-            let file = File::options().write(true).open(&path)?;
-            return Ok(Trace { path, format, file, provisional: None, is_open: false });
-        }
-        let created = tempfile::Builder::new().prefix(".jpi-").tempfile_in(path.parent().unwrap_or(&path));
-        let (file, provisional) = created.map_err(crate::files::draft_error)?.into_parts();
-        Ok(Trace { path, format, file, provisional: Some(provisional), is_open: false })
-    }
-
-    fn take(&mut self, feed: Feed) -> io::Result<()> {
-        match feed {
-            Feed::Trace(events) => self.write(&events, true),
-            Feed::End(end) => self.write(&end, false),
-            Feed::Notice(text) => {
-                super::tell_notice(&text);
-                Ok(())
-            }
-            Feed::SaveCopy(label) => {
-                // The label comes from another process, and must not choose the folder.
-                let label: String = label.chars().filter(char::is_ascii_alphanumeric).collect();
-                let copy = self.path.with_extension(format!("{label}.{}", self.format.extension()));
-                tell(&match self.save_copy(&copy) {
-                    Ok(()) => format!("jpi: saved a snapshot as {}\n", copy.display()),
-                    Err(error) => format!("jpi: cannot save a snapshot as {}: {error}\n", copy.display()),
-                });
-                Ok(())
-            }
-        }
-    }
-
-    fn write(&mut self, bytes: &[u8], stays_open: bool) -> io::Result<()> {
-        self.is_open = stays_open;
-        let placed = self.provisional.take().map_or(Ok(()), |provisional| Ok(provisional.persist(&self.path)?));
-        let written = placed.and_then(|()| self.file.write_all(bytes));
-        written.map_err(|error| io::Error::other(format!("cannot write {}: {error}", self.path.display())))
-    }
-
-    fn save_copy(&self, copy: &Path) -> io::Result<()> {
-        std::fs::copy(&self.path, copy)?;
-        File::options().append(true).open(copy)?.write_all(&snapshot_end(self.format))
-    }
-}
-
-/// Leaves the file well-formed, even if the agent never finished it.
-impl Drop for Trace {
-    fn drop(&mut self) {
-        if self.is_open {
-            let _ = self.file.write_all(Encoder::new(self.format).end_bytes());
-            tell("jpi: the connection ended before the trace did, as when the JVM is killed or jpi is stalled\n");
-        }
     }
 }

@@ -4,6 +4,7 @@ pub mod attach;
 pub mod ps;
 pub mod query;
 pub mod top;
+mod trace_file;
 pub mod vm;
 
 use std::os::fd::{AsFd, BorrowedFd};

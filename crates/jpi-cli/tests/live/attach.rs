@@ -52,8 +52,10 @@ fn a_bare_jvm_is_listed_profiled_again_and_again_and_left_clean() {
 fn the_probes_come_out_when_jpi_is_killed_or_stalls() {
     let jpi = jpi();
     let mut shop = Shop::start(&jpi, newest_jdk(), &[]);
-    shop.attach(&jpi, &[]).signal(Signal::SIGKILL);
+    shop.attach(&jpi, &["-o", "killed.trcxml"]).signal(Signal::SIGKILL);
     assert_has_no_probes(&jpi, &mut shop);
+    // As Eclipse needs it.
+    tptp_protocol::text::parse_xml(&std::fs::read_to_string(jpi.path("killed.trcxml")).unwrap()).unwrap();
 
     let mut stalled = shop.attach(&jpi, &["--exec-details"]);
     stalled.signal(Signal::SIGSTOP);

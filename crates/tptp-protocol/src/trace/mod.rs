@@ -18,6 +18,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod appending;
 mod binary;
 mod decoder;
 mod eclipse_limits;
@@ -32,6 +33,7 @@ mod xml;
 
 use std::path::Path;
 
+pub use appending::append;
 pub use decoder::{DecodeError, Decoder, Ending, read};
 pub use encoder::Encoder;
 pub use events::*;

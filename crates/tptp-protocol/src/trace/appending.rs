@@ -1,10 +1,13 @@
-//! Adds events to an XML trace so that it is well-formed at every moment.
+//! Adds events to a trace in a file, so that an XML one is well-formed at every moment.
 //!
 //! `SIGKILL` ends a write at any page, and Eclipse's import fails on a file that stops inside an element. So the events
 //! go into a CDATA section, and short writes, which a kill does not split, open and close it.
+//! The file has its usual end only between appends, which tells a reader that follows it when all before is final.
 
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
+
+use super::{Encoder, Format};
 
 const HIDE: &[u8] = b"<![CDATA[";
 /// After the root, one processing instruction. After `HIDE`, the end of that section and of the root.
@@ -13,7 +16,7 @@ const END_OR_NOTHING: &[u8] = b"<?a ]]></TRACE><?a ?>";
 const END_EITHER_WAY: &[u8] = b"<?a ]]>?></TRACE>    ";
 static SPACES: [u8; 64 << 10] = [b' '; _];
 
-pub trait Disk {
+trait Disk {
     fn write_at(&mut self, offset: u64, bytes: &[u8]) -> io::Result<()>;
     fn cut_at(&mut self, len: u64) -> io::Result<()>;
 }
@@ -29,8 +32,23 @@ impl Disk for File {
     }
 }
 
+/// Puts whole `events` after the `len` bytes of earlier ones, and the trace's end after them. After a failure, as on a
+/// full disk, the file is as it was.
+pub fn append(file: &mut File, format: Format, len: u64, events: &[u8]) -> io::Result<()> {
+    let end = Encoder::new(format).end_bytes();
+    let outcome = match format {
+        Format::Xml => append_xml(file, len, events, end),
+        Format::Binary => file.write_at(len, events),
+    };
+    if outcome.is_err() {
+        file.set_len(len)?;
+        file.write_at(len, end)?;
+    }
+    outcome
+}
+
 /// Puts `events` before the `end` that stands at `start`.
-pub fn append_xml(file: &mut impl Disk, start: u64, events: &[u8], end: &[u8]) -> io::Result<()> {
+fn append_xml(file: &mut impl Disk, start: u64, events: &[u8], end: &[u8]) -> io::Result<()> {
     let Some((first, rest)) = events.split_at_checked(HIDE.len()) else {
         return file.write_at(start, &[events, end].concat());
     };
@@ -50,10 +68,9 @@ pub fn append_xml(file: &mut impl Disk, start: u64, events: &[u8], end: &[u8]) -
 
 #[cfg(test)]
 mod tests {
-    use tptp_protocol::text::parse_xml;
-    use tptp_protocol::trace::{Encoder, Format, read};
-
     use super::*;
+    use crate::text::parse_xml;
+    use crate::trace::read;
 
     /// Every state that a kill could leave, with long writes split at any byte.
     struct States(Vec<Vec<u8>>);
@@ -85,6 +102,7 @@ mod tests {
             let elements = parse_xml(state).expect(state).descendants().filter(|node| node.is_element()).count();
             let mut events = 0;
             read(state.as_bytes(), |_| events += 1).expect(state);
+            assert!(!state.ends_with("</TRACE>\n") || !state.contains("CDATA"), "{state}");
             assert!(matches!((elements, events), (2, 1) | (4, 3)), "{state}");
         }
     }
