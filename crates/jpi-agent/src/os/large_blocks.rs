@@ -37,10 +37,10 @@ unsafe impl GlobalAlloc for Allocator {
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: as above.
         if is_mapped(layout.size(), layout.align()) {
             map(layout.size())
         } else {
+            // SAFETY: as above.
             unsafe { System.alloc_zeroed(layout) }
         }
     }

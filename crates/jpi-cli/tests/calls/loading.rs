@@ -61,7 +61,7 @@ fn a_filter_that_matches_nothing_or_only_the_launcher_is_explained() {
     for (pattern, probed) in [("com.acme", 0), ("Shapes#main", 1)] {
         let run = jpi().profile(newest_jdk(), &fixtures(), &["--include", pattern], &["Shapes"]);
         let line = format!(
-            "classes seen outside the JDK: 4, probed: {probed}; the rule `* * EXCLUDE` excluded {}",
+            "classes seen outside the JDK: 4, probed: {probed}; including only `{pattern}` left out {}",
             4 - probed
         );
         assert_eq!(run.stderr, format!("jpi: {line}\n"));
