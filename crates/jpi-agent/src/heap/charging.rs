@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::callers::{Call, Path, Reading};
+use super::callers::{Call, Path, Reading, Visit};
 use super::lanes::Tally;
 use super::places::{ContextId, Definition, Site};
 use super::profiler::Recording;
@@ -66,7 +66,8 @@ fn tally(
     let (context, method, line) = match probed {
         Some((method, line)) => {
             let thread = if has_unprobed_frames { new.thread } else { 0 };
-            (probed_context(jni, recording, Call { hash: key.context.callers, method, thread }, folds)?, method, line)
+            let visit = (Call { hash: key.context.callers, method, thread }, key.context.line);
+            (probed_context(jni, recording, visit, class, folds)?, method, line)
         }
         None => {
             let mut stack = recording.included.stack(jni, MOST_FRAMES);
@@ -104,18 +105,18 @@ enum Found {
 }
 
 /// Finds the callers of a site's method. `None` once the recording has ended.
-fn probed_context(jni: Jni<'_>, recording: &Recording, call: Call, folds: bool) -> Option<Found> {
+fn probed_context(jni: Jni<'_>, recording: &Recording, visit: Visit, class: &str, folds: bool) -> Option<Found> {
     {
         let ledger = recording.ledger.lock();
         let places = &ledger.as_ref()?.places;
-        match places.known.get(call) {
+        match places.known.get(visit) {
             _ if folds || recording.entries.load(Relaxed) >= MOST_ENTRIES => return Some(Found::Folded),
             Some(context) => return Some(Found::Known(context)),
             None if places.is_full() => return Some(Found::Folded),
             None => {}
         }
     }
-    let read = |most_frames| Reading::new(call, recording.included.stack(jni, most_frames));
+    let read = |most_frames| Reading::new(visit, recording.included.stack(jni, most_frames), class);
     let near = read(NEAR_FRAMES);
     let from_known = recording.ledger.lock().as_ref()?.places.known.path(&near);
     Some(Found::New(from_known.unwrap_or_else(|| if near.is_cut() { read(MOST_FRAMES) } else { near }.path())))

@@ -46,14 +46,12 @@ pub struct Places {
     site_ids: FxHashMap<Site, SiteId>,
     children: FxHashMap<(ContextId, MethodId), ContextId>,
     pub known: Known,
-    /// How many stacks have been read.
-    paths: usize,
     pub undefined: Vec<Definition>,
 }
 
 impl Places {
     pub fn is_full(&self) -> bool {
-        self.children.len().max(self.paths) >= MOST_CONTEXTS
+        self.children.len().max(self.known.readings) >= MOST_CONTEXTS
     }
 
     pub fn site_id(&mut self, site: Site, thread: i32) -> SiteId {
@@ -74,7 +72,6 @@ impl Places {
         for &method in &path.callers {
             contexts.push(self.child(contexts[contexts.len() - 1], method, thread));
         }
-        self.paths += 1;
         self.known.add(path, &contexts);
         contexts[path.callers.len()]
     }

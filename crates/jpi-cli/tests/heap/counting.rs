@@ -124,7 +124,7 @@ fn deep_contexts_through_constructors_and_the_jdk_are_the_programs_own_stacks() 
         let jpi = jpi();
         let run = jpi.profile(jdk, &FIXTURES, HEAP, &["Maze"]);
         let mut leaves = stacks(&jpi, &run, "objects");
-        leaves.retain(|stack, _| stack.ends_with(";Maze$Leaf") || stack.ends_with(";Maze$Twig"));
+        leaves.retain(|stack, _| [";Maze$Leaf", ";Maze$Twig", ";Maze$Node"].iter().any(|it| stack.ends_with(it)));
         let found: String = leaves.iter().map(|(stack, objects)| format!("{stack} {objects}\n")).collect();
         assert!(leaves.len() > 1000 && found == run.stdout, "JDK {}: {} stacks", jdk.version, leaves.len());
     }

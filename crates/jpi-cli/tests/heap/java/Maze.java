@@ -45,6 +45,21 @@ public class Maze {
         }
     }
 
+    /** The inner one is counted before it has run a probe, while its own method is the site's. */
+    static class Node {
+        Node(String above, int depth) {
+            String here = above + "Maze$Node.<init>(String, int);";
+            if (depth % 4 > 0) {
+                EXPECTED.merge(here + "Maze$Node", 1, Integer::sum);
+                sink = new Node(here, depth - 1);
+            } else {
+                step(here, depth);
+            }
+            sink = new Leaf();
+            EXPECTED.merge(here + "Maze$Leaf", 1, Integer::sum);
+        }
+    }
+
     static void step(String above, int depth) {
         String here = above + "Maze.step(String, int);";
         if (DICE.nextInt(4) == 0) {
@@ -55,6 +70,9 @@ public class Maze {
             int way = DICE.nextInt(40);
             if (way < 2) {
                 sink = way == 0 ? new Left(here, depth - 1) : new Right(here, depth - 1);
+            } else if (way < 4) {
+                EXPECTED.merge(here + "Maze$Node", 1, Integer::sum);
+                sink = new Node(here, depth - 1);
             } else if (way < 8) {
                 Key key = new Key();
                 key.above = here;
