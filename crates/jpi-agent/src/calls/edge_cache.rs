@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashMap;
 
-use super::table::{COLUMNS, Entry, FIRST_EMPTY_ROW, Plot, STARTS};
+use super::table::{COLUMNS, Entry, FIRST_EMPTY_ROW, FIRST_ROW, Plot, STARTS};
 use super::tree::{NodeId, ROOT, Step};
 
 const NONE: u32 = u32::MAX;
@@ -66,7 +66,7 @@ impl EdgeCache {
     #[inline]
     pub fn context(&self, row: u32) -> Option<NodeId> {
         let Some(start) = self.plot.place_of(row) else {
-            return if row == 0 { Some(ROOT) } else { row.checked_sub(FIRST_EMPTY_ROW) };
+            return if row == FIRST_ROW { Some(ROOT) } else { row.checked_sub(FIRST_EMPTY_ROW) };
         };
         self.places.get(start as usize).map(|place| place.starts)
     }

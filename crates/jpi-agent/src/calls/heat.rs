@@ -1,6 +1,6 @@
 //! Decides when a method is called so often, and so briefly, that reading the clock would distort it.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64};
 
 /// A method is judged afresh after each run of this many calls.
@@ -23,7 +23,7 @@ impl Heat {
     /// The method's column in the edge caches, once it is hot.
     #[inline]
     pub fn column(&self) -> Option<u16> {
-        Some(self.column.load(Relaxed)).filter(|&column| column != 0)
+        Some(self.column.load(Acquire)).filter(|&column| column != 0)
     }
 
     /// Notes a call. Returns the column to tell the probes, if it ends a window of short calls.
@@ -39,7 +39,7 @@ impl Heat {
             // Columns are dense, and in the order of need, so methods that are hot together share cache lines.
             let next = NEXT_COLUMN.fetch_update(Relaxed, Relaxed, |next| (next <= 0xffff).then_some(next + 1)).ok()?;
             super::table().open_column(next as u16);
-            let _ = self.column.compare_exchange(0, next as u16, Relaxed, Relaxed);
+            let _ = self.column.compare_exchange(0, next as u16, Release, Relaxed);
             self.column()
         })
     }

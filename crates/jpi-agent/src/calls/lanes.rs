@@ -12,7 +12,7 @@ use super::lane::Lane;
 use super::profiler::Recording;
 use super::snapshot::{self, Occasion};
 use super::stack::Stack;
-use super::tree::ROOT;
+use super::table::FIRST_ROW;
 use super::{CELLS, Cell};
 use crate::jvm::{Jni, Object, ThreadField};
 use crate::kernel::clock;
@@ -126,7 +126,7 @@ pub fn on_thread_end(thread: &Thread) {
     let Some(cell) = CELLS.find(thread.java_id) else { return };
     let (lane_index, stack) = (cell.lane.load(Relaxed) as usize, cell.stack.load(Relaxed) as usize);
     // The JDK's code runs on, and its probes must not count in rows that another thread gets.
-    field(cell).set(ROOT);
+    field(cell).set(FIRST_ROW);
     let _no_checkpoint = (!thread.is_virtual).then(|| SNAPSHOTS.read());
     let mut lane = lock(cell);
     lane.abandon_frames(stack, 0);

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use jpi_instrument::opcode::{ACONST_NULL, ALOAD, GETSTATIC, POP, POP2};
 use jpi_instrument::{ClassFile, Instruction, Patch, Result, Snippet};
 
-use super::tree::ROOT;
+use super::table::FIRST_ROW;
 use super::{CELLS, lanes};
 use crate::jvm::ThreadField;
 use crate::kernel::probes;
@@ -53,7 +53,7 @@ impl Suspension {
     pub fn of_thread(thread: i64) -> Option<Suspension> {
         let field = lanes::field(CELLS.find(thread)?);
         let row = field.get()?;
-        field.set(ROOT);
+        field.set(FIRST_ROW);
         Some(Suspension { field, row })
     }
 }

@@ -17,7 +17,9 @@ const ENTRY_BYTES: u32 = size_of::<Entry>() as u32;
 pub const COLUMNS: u32 = 1 << 16;
 /// The places of a plot where a row may start.
 pub const STARTS: u32 = 1 << 20;
-/// Past row 0's columns, each number is a row with no entries, up to the first plot.
+/// The row of a thread that has made no call, as the JVM leaves its field. It has no entries.
+pub const FIRST_ROW: u32 = 0;
+/// Past that row's columns, each number is a row with no entries, up to the first plot.
 pub const FIRST_EMPTY_ROW: u32 = COLUMNS * ENTRY_BYTES;
 const FIRST_PLACE: u32 = (1 << 24) / ENTRY_BYTES;
 const PAGE_PLACES: u32 = 4096 / ENTRY_BYTES;
@@ -85,9 +87,9 @@ impl Table {
         self.size() * ENTRY_BYTES - 1
     }
 
-    /// A new thread's row is 0, and so is a free entry's. This keeps it from taking one in a column that is new.
+    /// A free entry seems to be [`FIRST_ROW`]'s. This keeps that row from taking one in a column that is new.
     pub fn open_column(&self, column: u16) {
-        self.entries[usize::from(column)].row.store(u32::MAX, Release);
+        self.entries[usize::from(column)].row.store(u32::MAX, Relaxed);
     }
 
     #[cfg(test)]
