@@ -281,6 +281,7 @@ pub fn on_explicit_collection(jni: Jni<'_>) {
 
 pub fn on_program_end(jni: Jni<'_>) {
     let _muted = muting::mute(jni);
+    crate::kernel::look_for_program(jni);
     current().inspect(|recording| recording.finish(jni));
 }
 

@@ -32,7 +32,7 @@ use tptp_protocol::options::Settings;
 
 pub use events::on_event;
 pub use output::{Checkpoint, Output, Sink};
-pub use program::{note_program_start, program_has_started};
+pub use program::{look_everywhere as look_for_program, note_program_start, program_has_started};
 pub use trace_writer::TraceWriter;
 
 use self::session::Session;

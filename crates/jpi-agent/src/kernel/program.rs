@@ -1,7 +1,7 @@
 //! Tells whether the program has started, since only then may its trace replace an earlier one.
 //!
 //! That a class of it was loaded is not enough: the JVM may refuse the class, or find no `main` in it. One must have
-//! been initialized, or be on a stack.
+//! been initialized, have run a probe, or be on a stack.
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -25,8 +25,11 @@ pub fn note_program_start() {
     HAS_STARTED.store(true, Relaxed);
 }
 
-pub(super) fn saw_class(name: &str, is_applications: bool) {
-    if !program_has_started() && (is_applications || starts_a_jdk_tool(name)) {
+/// `is_jdk` goes by the class's loader, so it is also true of a program on the boot class path.
+pub(super) fn saw_class(name: &str, is_jdk: bool) {
+    let has_jdks_name = || ["[", "java.", "javax.", "jdk.", "sun.", "com.sun."].iter().any(|it| name.starts_with(it));
+    let is_programs = || !is_jdk && !name.starts_with('[') || !has_jdks_name() || starts_a_jdk_tool(name);
+    if !program_has_started() && is_programs() && !super::rewrite::is_an_agents(name) {
         CLASSES.lock().insert(name.to_owned());
     }
 }
@@ -36,6 +39,13 @@ fn starts_a_jdk_tool(class: &str) -> bool {
     static COMMAND: LazyLock<String> = LazyLock::new(|| jvm::system_property("sun.java.command").unwrap_or_default());
     let named = COMMAND.split(' ').next().and_then(|main| main.rsplit('/').next());
     (named == Some(class) || class.ends_with(".Main")) && !class.starts_with("com.sun.tools.javac.launcher.")
+}
+
+/// A probe has run in this class.
+pub(super) fn saw_call(class: &str) {
+    if !program_has_started() && CLASSES.lock().contains(class) {
+        note_program_start();
+    }
 }
 
 pub(super) fn is_in_doubt() -> bool {
@@ -53,7 +63,8 @@ pub(super) fn look_at_this_thread(jni: Jni<'_>) {
     }
 }
 
-pub(super) fn look_everywhere(jni: Jni<'_>) {
+/// Call it before a last collection, which may unload the program's classes.
+pub fn look_everywhere(jni: Jni<'_>) {
     // Stacks come first, so that an initializer which ends meanwhile is not missed.
     let has_run = |jni: Jni<'_>| {
         let is_programs = |class| jni.class_name(class).is_ok_and(|name| CLASSES.lock().contains(&name));

@@ -37,7 +37,7 @@ fn with_probes(
 ) -> Option<Vec<u8>> {
     let is_jdk = jdk::contains(jni, &name, loader);
     let filter = session.settings.filters.for_class(&name, is_jdk);
-    super::program::saw_class(&name, !is_jdk && !is_an_agents(&name));
+    super::program::saw_class(&name, is_jdk);
     if !is_jdk {
         session.coverage.saw_application_class();
     }
@@ -61,7 +61,7 @@ fn with_probes(
 }
 
 /// Ours, or JaCoCo's, which is often beside us and is no part of the program.
-fn is_an_agents(class: &str) -> bool {
+pub(super) fn is_an_agents(class: &str) -> bool {
     const API: [&str; 2] =
         ["org.eclipse.tptp.platform.jvmti.runtime.profiler.", "org.eclipse.hyades.collection.profiler."];
     API.iter().any(|package| class.starts_with(package))
@@ -147,6 +147,8 @@ pub fn is_wanted(jni: Jni<'_>, session: &Session, (class, name): (Class<'_>, &st
     // JDK 8 calls the classes of lambdas modifiable, and cannot retransform them. Their names end in a number.
     let is_anonymous = name.rsplit('.').next().is_some_and(|last| last.starts_with(|c: char| c.is_ascii_digit()));
     let is_jdk = jdk::contains(jni, name, loader);
+    // From an AOT cache, the program's classes are loaded before any hook.
+    super::program::saw_class(name, is_jdk);
     let filter = session.settings.filters.for_class(name, is_jdk);
     let is_included = filter.may_include_a_method();
     if let Some(rule) = filter.rule_for_whole_class().filter(|_| is_counted && !is_included && !is_jdk) {

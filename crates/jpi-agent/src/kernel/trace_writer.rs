@@ -251,6 +251,7 @@ impl TraceWriter {
     #[cold]
     fn define_method(&mut self, id: MethodId, thread: i32) -> ClassId {
         let symbols::Method { identity, lines, .. } = symbols::method(id);
+        super::program::saw_call(&symbols::class(identity.class).name);
         self.class(identity.class, thread);
         self.define(MethodDef {
             method: id.cast_signed(),

@@ -1,7 +1,7 @@
 //! The file that an attached agent's trace is written to. It opens even if `jpi` or the JVM is killed.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use jpi_live::protocol::Feed;
@@ -73,10 +73,11 @@ impl Trace {
         io::Error::other(format!("cannot write {}: {error}", self.path.display()))
     }
 
-    fn save_copy(&self, path: &Path) -> io::Result<()> {
+    fn save_copy(&mut self, path: &Path) -> io::Result<()> {
         let len = self.len.ok_or_else(|| io::Error::other("the trace does not go to a file"))?;
         let mut copy = tempfile::Builder::new().prefix(".jpi-").tempfile_in(path.parent().unwrap_or(path))?;
-        io::copy(&mut File::open(&self.path)?.take(len), &mut copy)?;
+        self.file.rewind()?;
+        io::copy(&mut (&self.file).take(len), &mut copy)?;
         copy.write_all(&snapshot_end(self.format))?;
         Ok(copy.persist(path).map(drop)?)
     }

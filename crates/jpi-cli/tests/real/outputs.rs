@@ -72,3 +72,23 @@ fn patterns_that_match_nothing_are_named_once() {
     let why = "including only `com.nope`, `Busy.step` left out 1; for a method, write `Busy#step`\n";
     assert_eq!(said.matches(why).count(), 1, "{said}");
 }
+
+#[test]
+fn a_program_that_is_launched_in_a_rare_way_replaces_the_earlier_trace() {
+    let script = r#"jpi run -q -o earlier.trcbin -- java Busy > /dev/null
+        jar cfe quiet.jar Quiet -C "$CLASSPATH" Quiet.class; unset CLASSPATH
+        try() { cp earlier.trcbin t.trcbin; jpi run -q -o t.trcbin "$@"; if cmp -s earlier.trcbin t.trcbin; then echo "$@"; fi; }
+        try --profiler sample -- java -Xbootclasspath/a:quiet.jar -jar quiet.jar
+        [ $RELEASE -ge 11 ] || exit 0
+        echo 'class Tiny { public static void main(String[] none) {} }' > Tiny.java
+        try --profiler heap -- java Tiny.java
+        [ $RELEASE -ge 25 ] || exit 0
+        java -XX:AOTCacheOutput=quiet.aot -jar quiet.jar > /dev/null
+        try --profiler sample -- java -XX:AOTCache=quiet.aot -jar quiet.jar"#;
+    for jdk in [&jdks()[0], testkit::newest_jdk()] {
+        let jpi = jpi();
+        let mut shell = jpi.shell(jdk, &[], script);
+        let run = finish(shell.env("CLASSPATH", JAVA.class_path()).env("RELEASE", jdk.version.to_string())).success();
+        assert_eq!(run.stdout, "", "JDK {}", jdk.version);
+    }
+}
