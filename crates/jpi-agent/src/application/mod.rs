@@ -84,7 +84,7 @@ pub fn control(jni: Jni<'_>, method: &str) -> Result<(), String> {
                 // It fails only as the JVM ends, and then the trace is whole.
                 let _ = kernel::reconfigure(jni, Settings::default());
                 kernel::snapshot(jni);
-                // Only once, since looking takes 20 ms.
+                // Only once, since looking can take 20 ms.
                 if !std::mem::replace(&mut application.has_stopped, true) {
                     crate::live::interpreted::warnings(jni).into_iter().for_each(say);
                 }

@@ -13,10 +13,11 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(3);
 pub fn warnings(jni: Jni<'_>) -> Vec<String> {
     let mut sightings = BTreeMap::<(String, String), usize>::new();
     for _ in 0..LOOKS {
-        std::thread::sleep(BETWEEN_LOOKS);
+        let mut is_idle = true;
         let _ = jni.with_frame(16, |jni| {
             for (thread, state, frames) in jni.all_stacks(1) {
                 let busy = frames.first().filter(|top| state == ThreadState::Running && !top.is_native());
+                is_idle &= busy.is_none();
                 if let Some(Ok(method)) =
                     busy.filter(|top| jni.is_obsolete(top.method)).map(|top| jni.method_info(top.method))
                 {
@@ -25,6 +26,11 @@ pub fn warnings(jni: Jni<'_>) -> Vec<String> {
                 }
             }
         });
+        // Such a loop is nearly always in Java code, so a JVM with no thread there need not wait for more looks.
+        if is_idle && sightings.is_empty() {
+            break;
+        }
+        std::thread::sleep(BETWEEN_LOOKS);
     }
     let warning = |((method, thread), _)| {
         format!(
