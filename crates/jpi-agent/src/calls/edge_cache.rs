@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashMap;
 
+use super::marks::Marks;
 use super::table::{COLUMNS, Entry, FIRST_EMPTY_ROW, FIRST_ROW, Plot, STARTS};
 use super::tree::{NodeId, ROOT, Step};
 
@@ -36,6 +37,9 @@ struct Row {
 pub struct EdgeCache {
     plot: Plot,
     places: Vec<Place>,
+    /// Which places have a row's start, and which an entry.
+    started: Marks,
+    filled: Marks,
     /// By node.
     rows: Vec<Row>,
     /// The contexts with an entry that leads to each context, where that is not just its parent.
@@ -88,7 +92,7 @@ impl EdgeCache {
         if self.find(edge.caller, column).is_some() {
             return;
         }
-        let fits = start != NONE && self.is_free(start + column) && self.plot.claim(start + column);
+        let fits = start != NONE && !self.filled.has(start + column) && self.plot.claim(start + column);
         if !fits && !self.move_row(edge) {
             return;
         }
@@ -107,10 +111,6 @@ impl EdgeCache {
         self.plot.entry(place)
     }
 
-    fn is_free(&self, place: u32) -> bool {
-        self.places.get(place as usize).is_none_or(|place| place.counted == NONE)
-    }
-
     fn place_mut(&mut self, place: u32) -> &mut Place {
         let unused = Place { starts: NONE, counted: NONE, next_in_row: NONE };
         self.places.resize(self.places.len().max(place as usize + 1), unused);
@@ -123,6 +123,7 @@ impl EdgeCache {
         let next_in_row = std::mem::replace(&mut row.first_entry, at);
         let place = self.place_mut(at);
         (place.counted, place.next_in_row) = (counted, next_in_row);
+        self.filled.set(at, true);
         self.entry(at).set(self.row(caller), content);
     }
 
@@ -137,11 +138,13 @@ impl EdgeCache {
         columns.pop();
 
         self.place_mut(start).starts = edge.caller;
+        self.started.set(start, true);
         self.rows[edge.caller as usize] = Row { start, first_entry: NONE };
         for column in columns {
             let entry = self.entry(old.start + column);
             let content = entry.content();
             entry.set(0, (0, 0));
+            self.filled.set(old.start + column, false);
             let counted = std::mem::replace(&mut self.place_mut(old.start + column).counted, NONE);
             self.fill(edge.caller, column, content, counted);
         }
@@ -152,7 +155,7 @@ impl EdgeCache {
     fn find_room(&mut self, columns: &[u32]) -> Option<u32> {
         let lowest = columns.iter().copied().min()?;
         let from = self.frontier.saturating_sub(lowest);
-        let Some(start) = (from..STARTS).find(|&start| self.claim_row(start, columns)) else {
+        let Some(start) = (from..STARTS - 64).step_by(64).find_map(|first| self.claim_row(first, columns)) else {
             self.frontier = STARTS + COLUMNS;
             return None;
         };
@@ -161,11 +164,14 @@ impl EdgeCache {
         Some(start)
     }
 
-    /// The start is claimed too, or another tree could have a row there, and each would count in the other's entries.
-    fn claim_row(&mut self, start: u32, columns: &[u32]) -> bool {
-        self.places.get(start as usize).is_none_or(|place| place.starts == NONE)
-            && columns.iter().all(|column| self.is_free(start + column))
-            && columns.iter().chain(&[0]).all(|column| self.plot.claim(start + column))
+    /// Returns the lowest of the 64 starts from `first` where the columns fit.
+    fn claim_row(&mut self, first: u32, columns: &[u32]) -> Option<u32> {
+        let fits = columns.iter().try_fold(!self.started.from(first), |fits, column| {
+            Some(fits & !self.filled.from(first + column)).filter(|&fits| fits != 0)
+        })?;
+        let mut starts = (fits.trailing_zeros()..64).filter(|bit| fits >> bit & 1 != 0).map(|bit| first + bit);
+        // The start is claimed too, or another tree could have a row there, and each would count in the other's entries.
+        starts.find(|start| columns.iter().chain(&[0]).all(|column| self.plot.claim(start + column)))
     }
 
     /// Points the entries that lead to the caller at its new row.

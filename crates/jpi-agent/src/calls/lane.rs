@@ -17,9 +17,6 @@ use crate::kernel::clock;
 use crate::kernel::symbols::{self, MethodId};
 use crate::kernel::threads::Thread;
 
-/// An edge that is taken once takes up no room. Waiting longer would pack busy edges closer, but misses cost more.
-const MISSES_BEFORE_CACHING: u8 = 2;
-
 #[derive(Default)]
 pub struct Lane {
     /// Whom its totals are reported under. `None` while it is unused.
@@ -152,20 +149,16 @@ impl Lane {
         // A trivial method comes here while cold too, and again if the probes missed the news of its column.
         let news = if is_trivial { symbol.heat.record(0) } else { None };
         if let Some(column) = symbol.heat.column().filter(|_| !self.is_shared) {
-            self.note_miss(caller, column, step);
+            self.cache_edge(caller, column, step);
         }
         let row = self.cache.row(if is_trivial { caller } else { step.context });
         Entered::Done { token: self.cache.row(caller).cast_signed(), row, column: news }
     }
 
-    fn note_miss(&mut self, caller: NodeId, column: u16, step: Step) {
-        let misses = &mut self.tree.node_mut(step.counted).misses;
-        *misses = (*misses + 1) % MISSES_BEFORE_CACHING;
-        if *misses == 0 {
-            let node = self.tree.node(caller);
-            let column_in = (caller != ROOT).then(|| symbols::method(node.method).heat.column()).flatten();
-            self.cache.insert(&Edge { caller, column, step, way_in: (node.parent, column_in) });
-        }
+    fn cache_edge(&mut self, caller: NodeId, column: u16, step: Step) {
+        let node = self.tree.node(caller);
+        let column_in = (caller != ROOT).then(|| symbols::method(node.method).heat.column()).flatten();
+        self.cache.insert(&Edge { caller, column, step, way_in: (node.parent, column_in) });
     }
 
     /// Ends the timed call at `depth`. Returns its caller's row, and its method and column if it has just proved hot.

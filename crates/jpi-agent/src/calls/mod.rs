@@ -9,6 +9,7 @@ mod flow;
 mod heat;
 mod lane;
 mod lanes;
+mod marks;
 mod probe_cost;
 mod profiler;
 mod row_field;

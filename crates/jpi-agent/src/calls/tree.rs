@@ -27,8 +27,6 @@ pub struct Node {
     pub method: MethodId,
     timing: u32,
     pub is_folded: bool,
-    /// Calls that inline probes could have counted, had the edge been cached.
-    pub misses: u8,
     /// Untimed calls, apart from those that the edge cache holds. Negative where a snapshot has taken some of those.
     pub untimed_calls: i64,
     /// Time that the ticker found here, while an outer call was the innermost timed one.
@@ -80,7 +78,7 @@ impl Drop for Tree {
 
 impl Node {
     fn new(parent: NodeId, method: MethodId, is_folded: bool) -> Node {
-        Node { parent, method, timing: NONE, is_folded, misses: 0, untimed_calls: 0, sampled_ns: 0 }
+        Node { parent, method, timing: NONE, is_folded, untimed_calls: 0, sampled_ns: 0 }
     }
 }
 

@@ -5,11 +5,12 @@
 use super::tree::{FOLD, NodeId, ROOT};
 use super::{Cell, lanes};
 use crate::jvm::{Jni, RawFrame};
-use crate::kernel::probes;
 use crate::kernel::symbols::{self, MethodId};
 
 /// Nearly always the constructor is the direct caller, so a short look comes first.
-const DEPTHS: [usize; 2] = [6, 1024];
+const DEPTHS: [usize; 2] = [OWN_FRAMES + 1, 1024];
+/// The native method, `enterSlowly`, the probe, and the method that is entered.
+const OWN_FRAMES: usize = 4;
 
 /// If `constructor`, whose context is the current one, is not the caller of `entered`: leaves it, and returns the next.
 pub fn true_caller(
@@ -24,11 +25,7 @@ pub fn true_caller(
     }
     for most in DEPTHS {
         let stack = jni.own_frames(most);
-        if stack.is_empty() {
-            return None;
-        }
-        let is_probe = |frame: &&RawFrame| jni.method_info(frame.method).is_ok_and(|it| it.class == probes::CLASS_NAME);
-        let callers = &stack[stack.len().min(stack.iter().take_while(is_probe).count() + 1)..];
+        let callers = stack.get(OWN_FRAMES..)?;
         if callers.iter().any(|&frame| find(jni, frame, &[constructor]).is_some()) {
             return None;
         }
