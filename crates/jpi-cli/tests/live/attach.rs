@@ -205,11 +205,13 @@ fn root_reaches_another_users_jvm() {
     }
     for jdk in [&jdks()[0], newest_jdk()] {
         let jpi = jpi();
-        let classes = jpi.path("classes");
-        assert!(Command::new("cp").arg("-r").arg(&crate::FIXTURES.classes).arg(&classes).status().unwrap().success());
+        // The JDK too may be in root's private home.
+        for (original, copy) in [(&crate::FIXTURES.classes, "classes"), (&jdk.home, "jdk")] {
+            finish(Command::new("cp").arg("-rH").arg(original).arg(jpi.path(copy))).success();
+        }
         assert!(Command::new("chmod").args(["-R", "a+rX"]).arg(jpi.path("")).status().unwrap().success());
         let mut java = Command::new("sh");
-        java.args(["-c", r#"exec "$0" -XX:-UsePerfData -cp classes Shop"#]).arg(jdk.tool("java"));
+        java.args(["-c", "exec jdk/bin/java -XX:-UsePerfData -cp classes Shop"]);
         let mut shop = Shop::start_with(java.current_dir(jpi.path("")).uid(65534).gid(65534));
         profile_some(&jpi, &mut shop, 12, "t.trcbin");
         shop.end();
