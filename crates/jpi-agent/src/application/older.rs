@@ -6,7 +6,7 @@ use super::with;
 use crate::heap::{self, Inspection};
 use crate::jvm::Jni;
 use crate::kernel::threads::Thread;
-use crate::kernel::{self, clock, collections};
+use crate::kernel::{self, clock, collections, crowds};
 use crate::os::CpuClock;
 use crate::say;
 
@@ -41,12 +41,11 @@ pub fn control(jni: Jni<'_>, method: &str) {
 
 pub fn start(jni: Jni<'_>, only_this_thread: bool) -> bool {
     let this_thread = || {
+        crowds::keep_threads_apart();
         let thread = jni.current_thread().ok()?;
         Thread::current(jni, thread, jni.thread_id(thread).ok()?)
     };
-    let only = only_this_thread.then(this_thread).flatten();
-    // In totals, virtual threads are one.
-    let only = only.map(|thread| [thread.id, if thread.is_virtual { Thread::all_virtual().id } else { thread.id }]);
+    let only = only_this_thread.then(this_thread).flatten().map(|thread| [thread.id, thread.in_totals().id]);
     let started = with(|application| {
         // The trace must be there, and choosy, before the first call is.
         if !application.has_trace {

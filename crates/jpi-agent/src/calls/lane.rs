@@ -1,4 +1,4 @@
-//! A tree with the threads that count in it: one platform thread, or virtual threads in turn or together.
+//! A tree with the threads that count in it: one thread, or those of a crowd in turn or together.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;

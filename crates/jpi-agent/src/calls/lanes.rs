@@ -1,12 +1,13 @@
 //! Gives each thread a lane when it first runs a probe, and takes it back when the thread ends.
 //!
-//! A virtual thread takes over the lane of one that has ended, with its warm cache. When too many are alive for that,
-//! the rest share a few lanes under their locks: slower, but just as exact, and in a few hundred bytes each.
+//! A thread of a crowd takes over the lane of one that has ended, with its warm cache. When too many virtual threads are
+//! alive for that, the rest share a few lanes under their locks: slower, but just as exact, and in a few hundred bytes each.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
 use parking_lot::{Mutex, MutexGuard, RwLock};
+use rustc_hash::FxHashMap;
 
 use super::lane::Lane;
 use super::profiler::Recording;
@@ -22,6 +23,10 @@ const PRIVATE_VIRTUAL_LANES: usize = 1024;
 const SHARED_VIRTUAL_LANES: usize = 16;
 /// In nodes: some megabytes.
 const LARGE_TREE: usize = 20_000;
+/// Idle lanes hold contexts that running threads may need. Platform threads leave no more than this behind.
+const MOST_IDLE_NODES: usize = 40_000;
+/// What a lane with a tiny tree counts as.
+const LEAST_NODES: usize = 200;
 
 /// Aligned so that two threads' locks never share a cache line.
 #[derive(Default)]
@@ -33,7 +38,9 @@ static LANES: LazyLock<boxcar::Vec<Slot>> = LazyLock::new(boxcar::Vec::new);
 #[derive(Default)]
 struct Pool {
     unused: Vec<usize>,
-    idle_virtual: Vec<usize>,
+    /// By their crowd's id, each with its share of `idle_nodes`.
+    idle: FxHashMap<i32, Vec<(usize, usize)>>,
+    idle_nodes: usize,
     private_virtual: usize,
     shared: Vec<usize>,
     /// What a lane that comes into use is to do.
@@ -87,11 +94,12 @@ impl Pool {
     }
 
     fn lane_for(&mut self, thread: &Arc<Thread>) -> usize {
-        if !thread.is_virtual {
-            return self.open(thread.clone(), false);
-        }
-        if let Some(idle) = self.idle_virtual.pop() {
+        if let Some((idle, nodes)) = self.idle.get_mut(&thread.in_totals().id).and_then(Vec::pop) {
+            self.idle_nodes -= nodes;
             return idle;
+        }
+        if !thread.is_virtual {
+            return self.open(thread.in_totals().clone(), false);
         }
         if self.private_virtual < PRIVATE_VIRTUAL_LANES {
             self.private_virtual += 1;
@@ -102,6 +110,17 @@ impl Pool {
             self.shared.push(lane);
         }
         self.shared[thread.java_id as usize % SHARED_VIRTUAL_LANES]
+    }
+
+    /// Whether the lane is kept for the crowd's next thread.
+    fn keep_for(&mut self, crowd: &Thread, lane: usize, nodes: usize) -> bool {
+        let nodes = if crowd.is_virtual { 0 } else { nodes.max(LEAST_NODES) };
+        let has_room = self.idle_nodes + nodes <= MOST_IDLE_NODES;
+        if has_room {
+            self.idle_nodes += nodes;
+            self.idle.entry(crowd.id).or_default().push((lane, nodes));
+        }
+        has_room
     }
 }
 
@@ -133,19 +152,25 @@ pub fn on_thread_end(thread: &Thread) {
     let _freed_once_unlocked = lane.stacks.remove(stack);
     lane.send_flow();
     CELLS.release(cell);
-    let is_shared = lane.is_shared;
-    if !thread.is_virtual {
-        snapshot::send(&mut lane, Occasion::Last);
-        let was_large = std::mem::take(&mut *lane).tree.nodes.len() > LARGE_TREE;
-        if was_large {
-            crate::os::return_freed_memory();
-        }
+    if lane.is_shared {
+        return;
     }
+    let (nodes, has_folded) = (lane.tree.nodes.len(), lane.tree.has_folded());
     drop(lane);
-    let mut pool = POOL.lock();
-    match (thread.is_virtual, is_shared) {
-        (false, _) => pool.unused.push(lane_index),
-        (true, false) => pool.idle_virtual.push(lane_index),
-        (true, true) => {}
+    // A tree that has folded makes way, so that the next thread has all the contexts that a fresh one gives.
+    let crowd = thread.crowd.as_ref().filter(|crowd| crowd.is_virtual || !has_folded);
+    if !crowd.is_some_and(|crowd| POOL.lock().keep_for(crowd, lane_index, nodes)) {
+        close(lane_index);
     }
+}
+
+fn close(index: usize) {
+    let mut lane = LANES[index].0.lock();
+    snapshot::send(&mut lane, Occasion::Last);
+    let was_large = std::mem::take(&mut *lane).tree.nodes.len() > LARGE_TREE;
+    drop(lane);
+    if was_large {
+        crate::os::return_freed_memory();
+    }
+    POOL.lock().unused.push(index);
 }

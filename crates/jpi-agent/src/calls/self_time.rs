@@ -32,7 +32,7 @@ pub fn of_each_node(lane: &Lane, untimed_calls: &[i64], estimated: &[bool]) -> V
 pub fn pool_short_thread(tree: &mut Tree, untimed_calls: &[i64]) {
     let ids = 1..tree.nodes.len() as NodeId;
     let measured_ns: i64 = ids.clone().map(|id| tree.timing(id).own_ns.max(tree.node(id).sampled_ns)).sum();
-    if measured_ns > SHORT_THREAD_NS || tree.nodes.iter().filter(|node| node.is_folded).count() > 1 {
+    if measured_ns > SHORT_THREAD_NS || tree.has_folded() {
         return;
     }
     let hot: Vec<NodeId> = ids.clone().filter(|&id| untimed_calls[id as usize] > 0).collect();

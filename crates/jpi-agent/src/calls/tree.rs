@@ -146,6 +146,10 @@ impl Tree {
         })
     }
 
+    pub fn has_folded(&self) -> bool {
+        self.nodes.len() > (FOLD + 1 + self.contexts) as usize
+    }
+
     pub fn timing(&self, id: NodeId) -> Timing {
         self.timings.get(self.node(id).timing as usize).copied().unwrap_or_default()
     }

@@ -82,6 +82,7 @@ fn tally(
         true => Thread::current(jni, jni.current_thread().ok()?, new.thread)?,
         false => Thread::all_virtual(),
     };
+    let thread = if recording.options.totals_only { thread.in_totals() } else { &thread };
     let mut ledger = recording.ledger.lock();
     let ledger = ledger.as_mut()?;
     let places = &mut ledger.places;

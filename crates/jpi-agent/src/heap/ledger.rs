@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use rustc_hash::FxHashMap;
 use slab::Slab;
 use tptp_protocol::options::HeapOptions;
 use tptp_protocol::trace::{Allocations, Event, HeapSnapshot};
@@ -31,7 +32,7 @@ struct Account {
     news: Allocations,
     /// Objects that were counted and are not followed.
     unfollowed: i64,
-    /// Its followed objects, and its lane.
+    /// Its followed objects, and the entries of lanes that count for it.
     holders: u32,
     /// For [`ObjectEvents::born`].
     place_hint: u32,
@@ -93,6 +94,8 @@ pub struct Ledger {
     pub output: Output,
     pub places: Places,
     accounts: Slab<Account>,
+    /// By thread, site and context, so that a crowd's threads share theirs.
+    account_ids: FxHashMap<(i32, SiteId, ContextId), AccountId>,
     pub followed: Vec<Followed>,
     unsent: ObjectEvents,
     retired: usize,
@@ -111,6 +114,7 @@ impl Ledger {
             output,
             places: Places::default(),
             accounts: Slab::new(),
+            account_ids: FxHashMap::default(),
             followed: Vec::new(),
             unsent: ObjectEvents::default(),
             retired: 0,
@@ -125,7 +129,10 @@ impl Ledger {
         self.any_thread = thread;
         let news =
             Allocations { thread, site: site.cast_signed(), context: context.cast_signed(), ..Default::default() };
-        self.accounts.insert(Account { news, unfollowed: 0, holders: 1, place_hint: 0 }) as AccountId
+        let open = || self.accounts.insert(Account { news, unfollowed: 0, holders: 0, place_hint: 0 }) as AccountId;
+        let id = *self.account_ids.entry((thread, site, context)).or_insert_with(open);
+        self.accounts[id as usize].holders += 1;
+        id
     }
 
     pub fn site_of(&self, followed: &Followed) -> SiteId {
@@ -272,6 +279,7 @@ impl Ledger {
             }
             account.holders > 0
         });
+        self.account_ids.retain(|_, &mut id| accounts.contains(id as usize));
         (self.accounts, self.retired) = (accounts, 0);
         self.send_events(events);
     }

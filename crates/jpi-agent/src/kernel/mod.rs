@@ -5,6 +5,7 @@ mod batches;
 pub mod clock;
 pub mod collections;
 mod coverage;
+pub mod crowds;
 mod events;
 mod hooks;
 pub mod jdk;

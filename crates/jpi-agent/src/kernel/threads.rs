@@ -7,17 +7,19 @@ use std::sync::{Arc, LazyLock};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::{Output, clock};
+use super::{Output, clock, crowds};
 use crate::jvm::{Jni, Object, ThreadNames};
 
 pub struct Thread {
     /// The id in traces.
     pub id: i32,
-    /// `Thread.tid`.
+    /// `Thread.tid`, or 0 for a crowd.
     pub java_id: i64,
     pub is_virtual: bool,
     pub first_seen_ns: i64,
     pub names: Mutex<ThreadNames>,
+    /// What stands for it in totals, if not itself.
+    pub crowd: Option<Arc<Thread>>,
 }
 
 static LIVE: LazyLock<Mutex<FxHashMap<i64, Arc<Thread>>>> = LazyLock::new(Mutex::default);
@@ -28,10 +30,22 @@ thread_local! {
 }
 
 impl Thread {
-    fn new(java_id: i64, is_virtual: bool, names: ThreadNames) -> Arc<Thread> {
+    fn new(java_id: i64, is_virtual: bool, names: ThreadNames, crowd: Option<Arc<Thread>>) -> Arc<Thread> {
         static NEXT_ID: AtomicI32 = AtomicI32::new(0);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed).rem_euclid(i32::MAX) + 1;
-        Arc::new(Thread { id, java_id, is_virtual, first_seen_ns: clock::now_ns(), names: Mutex::new(names) })
+        Arc::new(Thread { id, java_id, is_virtual, first_seen_ns: clock::now_ns(), names: Mutex::new(names), crowd })
+    }
+
+    pub(super) fn crowd(is_virtual: bool, names: ThreadNames) -> Arc<Thread> {
+        Thread::new(0, is_virtual, names, None)
+    }
+
+    pub fn is_crowd(&self) -> bool {
+        self.java_id == 0
+    }
+
+    pub fn in_totals(self: &Arc<Thread>) -> &Arc<Thread> {
+        self.crowd.as_ref().unwrap_or(self)
     }
 
     /// The calling thread, whose object is `thread`. `None` before it has an id, and after its end.
@@ -40,7 +54,9 @@ impl Thread {
             return None;
         }
         Thread::find(java_id).or_else(|| {
-            let met = Thread::new(java_id, jni.is_virtual(thread), jni.thread_names(thread).unwrap_or_default());
+            let (is_virtual, names) = (jni.is_virtual(thread), jni.thread_names(thread).unwrap_or_default());
+            let crowd = if is_virtual { Some(Thread::all_virtual()) } else { crowds::of(&names) };
+            let met = Thread::new(java_id, is_virtual, names, crowd);
             Some(LIVE.lock().entry(java_id).or_insert(met).clone())
         })
     }
@@ -74,7 +90,7 @@ impl Thread {
     pub fn all_virtual() -> Arc<Thread> {
         static ALL: LazyLock<Arc<Thread>> = LazyLock::new(|| {
             let (name, group) = ("virtual threads".to_owned(), "VirtualThreads".to_owned());
-            Thread::new(0, true, ThreadNames { name, group, parent_group: String::new() })
+            Thread::crowd(true, ThreadNames { name, group, parent_group: String::new() })
         });
         ALL.clone()
     }
@@ -85,6 +101,7 @@ impl Thread {
         JUST_ENDED.set(java_id);
         let ended = LIVE.lock().remove(&java_id)?;
         if !ended.is_virtual {
+            crowds::note_end(&ended.names.lock());
             ended.refresh_names(jni, thread);
         }
         Some(ended)

@@ -197,7 +197,8 @@ impl TraceWriter {
         if !self.threads.contains_key(&thread.id) {
             let jvm::ThreadNames { group, parent_group, .. } = thread.names.lock().clone();
             let (name, time_ns) = (thread.shown_name(), thread.first_seen_ns.max(self.start_ns));
-            let object = if self.gives_threads_objects { Thread::object_id(thread.java_id) } else { 0 };
+            let object =
+                if self.gives_threads_objects && !thread.is_crowd() { Thread::object_id(thread.java_id) } else { 0 };
             self.threads.insert(thread.id, name.clone());
             self.event(ThreadStart { thread: thread.id, time_ns, name, group, parent_group, object });
         }

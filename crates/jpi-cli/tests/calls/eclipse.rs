@@ -3,7 +3,7 @@ use testkit::{Eclipse, finish, newest_jdk};
 
 use crate::{fixtures, jpi};
 
-fn eclipse_method<'a>(model: &'a Value, class: &str, name: &str) -> &'a Value {
+pub fn eclipse_method<'a>(model: &'a Value, class: &str, name: &str) -> &'a Value {
     let methods = model["methods"].as_array().unwrap();
     methods.iter().find(|method| method["class"] == class && method["name"] == name).unwrap()
 }

@@ -4,6 +4,7 @@ mod agent_line;
 mod borrowed_field;
 mod command;
 mod counts;
+mod crowds;
 mod eclipse;
 mod loading;
 mod rewriting;

@@ -11,7 +11,8 @@ static JAR: LazyLock<String> =
 static CLASSES: LazyLock<PathBuf> = LazyLock::new(|| {
     let oldest = &jdks()[0];
     let release: &[&str] = if oldest.version == 8 { &[] } else { &["--release", "8"] };
-    oldest.compile(&["tests/live/api/Stretches.java", "tests/live/api/Older.java"], &[&["-cp", &JAR], release].concat())
+    let sources = ["Stretches", "Older", "OlderPerTask"].map(|name| format!("tests/live/api/{name}.java"));
+    oldest.compile(&sources, &[&["-cp", &JAR], release].concat())
 });
 
 fn java(jpi: &Jpi, jdk: &Jdk, jar: &str, arguments: &[&str]) -> Finished {
@@ -137,6 +138,14 @@ fn without_application_mode_both_classes_say_so() {
     stretches(&jpi, jdk, "server=standalone;CGProf", &["absent", "not in application mode"]);
     assert!(java(&jpi, jdk, &JAR, &["Older"]).stdout.contains("agent is not loaded"));
     assert!(std::path::Path::new(&JAR.replace(".jar", "-javadoc.jar")).is_file());
+}
+
+#[test]
+fn a_thread_that_asks_for_its_own_calls_is_never_in_a_crowd() {
+    let jpi = jpi();
+    finish(&mut jpi.command(&["install", "home"])).success();
+    java(&jpi, newest_jdk(), &JAR, &["-XrunpiAgent:server=application", "OlderPerTask"]);
+    assert_eq!(jpi.report(&jpi.path("trace.trcxml")).calls("Older.leaf"), 120);
 }
 
 #[test]
