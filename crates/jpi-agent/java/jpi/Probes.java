@@ -160,6 +160,15 @@ public final class Probes {
     @DontInline
     @Hidden
     public static void resume(int token, int method) {
+        char[] page = COLUMNS[method >> PAGE_SHIFT];
+        int column = page == null ? 0 : page[method & PAGE_MASK];
+        if (token >= 0 && column != 0) {
+            // Nearly always the callees' exits have put it right already.
+            long entry = TABLE + token + (column << ENTRY_SHIFT);
+            if (UNSAFE.getInt(null, entry) == token && UNSAFE.getInt(null, entry + ENTRY_ROW) == row()) {
+                return;
+            }
+        }
         setRow(resume(threadId(), row(), token, method));
     }
 

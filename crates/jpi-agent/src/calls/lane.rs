@@ -147,7 +147,9 @@ impl Lane {
         let symbol = symbols::method(method);
         let is_trivial = symbol.identity.is_trivial;
         // A trivial method comes here while cold too, and again if the probes missed the news of its column.
-        let news = if is_trivial { symbol.heat.record(0) } else { None };
+        // On a shared lane every call comes here, and noting each would make the cores fight over the method's heat.
+        let is_known = self.is_shared && symbol.heat.column().is_some();
+        let news = if is_trivial && !is_known { symbol.heat.record(0) } else { None };
         if let Some(column) = symbol.heat.column().filter(|_| !self.is_shared) {
             self.cache_edge(caller, column, step);
         }

@@ -63,9 +63,9 @@ unsafe extern "system" fn enter(
 ) -> jlong {
     // SAFETY: a native method gets this thread's environment, and references that last until it returns.
     let (jni, thread) = unsafe { (Jni::new(env), Object::new(thread)) };
-    let entered = contain(None, || calls::enter(jni, thread?, thread_id, row, method, timed != 0));
-    let (token, row) = entered.unwrap_or((calls::ignored(row, timed != 0), row));
-    i64::from(token) << 32 | i64::from(row)
+    let pack = |(token, row): (i32, u32)| i64::from(token) << 32 | i64::from(row);
+    let entered = contain(None, || calls::enter(jni, thread?, thread_id, row, method, timed != 0).map(pack));
+    entered.unwrap_or_else(|| pack((calls::ignored(row, timed != 0), row)))
 }
 
 unsafe extern "system" fn exit(env: *mut JNIEnv, _: jobject, thread_id: jlong, row: u32, token: jint) -> u32 {
