@@ -113,6 +113,18 @@ pub fn on_two_threads(bench: &Bench) {
     }
 }
 
+pub fn of_tasks(bench: &Bench) {
+    header("threads | alive at once | bare ms | jpi ms | jpi / bare | trace MB");
+    for (kind, at_once) in [("pool", "200"), ("platform", "10"), ("virtual", "100"), ("virtual", "5000")] {
+        let turn = |_| [BARE, DEFAULT].map(|launch| bench.run(jdk(25), launch, &["Tasks", kind, at_once]));
+        let runs: Vec<[Run; 2]> = (0..turns()).map(turn).collect();
+        assert!(runs.iter().all(|[bare, ours]| bare.value("checksum") == ours.value("checksum")));
+        let [bare, ours] = [0, 1].map(|side| median(runs.iter().map(|pair| pair[side].steady_ms()).collect()));
+        let megabytes = bench.trace().metadata().unwrap().len() as f64 / 1e6;
+        println!("| {kind} | {at_once} | {bare:.0} | {ours:.0} | {:.2} | {megabytes:.1} |", ours / bare);
+    }
+}
+
 pub fn every_call(bench: &Bench) {
     header("mode | million calls a second, whole run | trace MB | calls in the trace");
     for options in [&["--exec-details"][..], &["--timing", "exact"]] {

@@ -21,6 +21,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("calls", calls::beside_jfr),
     ("older-jdks", calls::on_older_jdks),
     ("threads", calls::on_two_threads),
+    ("tasks", calls::of_tasks),
     ("every-call", calls::every_call),
     ("start-up", calls::start_up),
     ("memory", calls::memory),
