@@ -186,6 +186,15 @@ public final class Probes {
         setRow(exit(threadId(), row(), token));
     }
 
+    /** Called by a carrier, before and after it runs a virtual thread. */
+    @Hidden
+    public static void setMounted(Thread thread, boolean isMounted) {
+        setMounted(UNSAFE.getLong(thread, THREAD_ID), isMounted);
+    }
+
+    @Hidden
+    private static native void setMounted(long threadId, boolean isMounted);
+
     /** Called by the agent, from one thread at a time, when a method proves hot. */
     @Hidden
     private static void setColumn(int method, int column) {

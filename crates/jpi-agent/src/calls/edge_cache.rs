@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashMap;
 
-use super::marks::Marks;
+use super::marks::{self, Marks};
 use super::table::{COLUMNS, Entry, FIRST_EMPTY_ROW, FIRST_ROW, Plot, STARTS};
 use super::tree::{NodeId, ROOT, Step};
 
@@ -46,6 +46,7 @@ pub struct EdgeCache {
     other_callers: FxHashMap<NodeId, Vec<NodeId>>,
     /// New rows put their first entry here or later.
     frontier: u32,
+    is_closed: bool,
 }
 
 /// An edge to be cached.
@@ -77,14 +78,26 @@ impl EdgeCache {
 
     /// Each entry's node and calls. Another thread may be counting meanwhile.
     pub fn counts(&self) -> impl Iterator<Item = (NodeId, i64)> {
-        self.used().map(|(at, place)| (place.counted, self.entry(at).calls.load(Relaxed)))
+        self.filled.iter().map(|at| (self.places[at as usize].counted, self.entry(at).calls.load(Relaxed)))
     }
 
-    fn used(&self) -> impl Iterator<Item = (u32, &Place)> {
-        (0..).zip(&self.places).filter(|(_, place)| place.counted != NONE)
+    pub fn entries(&self) -> usize {
+        self.filled.len()
     }
 
-    /// Caches an edge if there is room, which may change the caller's row.
+    pub fn is_open(&self) -> bool {
+        !self.is_closed
+    }
+
+    /// Probes find no entry of a closed cache, since each has a row that is off by one.
+    pub fn set_open(&mut self, is_open: bool) {
+        self.is_closed = !is_open;
+        for row in self.filled.iter().map(|at| &self.entry(at).row) {
+            row.store(row.load(Relaxed) & !1 | u32::from(self.is_closed), Relaxed);
+        }
+    }
+
+    /// Caches an edge if there is room, which may change the caller's row. The cache must be open.
     pub fn insert(&mut self, edge: &Edge) {
         let (caller, column) = (edge.caller as usize, u32::from(edge.column));
         self.rows.resize(self.rows.len().max(caller + 1), Row { start: NONE, first_entry: NONE });
@@ -145,8 +158,7 @@ impl EdgeCache {
             let content = entry.content();
             entry.set(0, (0, 0));
             self.filled.set(old.start + column, false);
-            let counted = std::mem::replace(&mut self.place_mut(old.start + column).counted, NONE);
-            self.fill(edge.caller, column, content, counted);
+            self.fill(edge.caller, column, content, self.places[(old.start + column) as usize].counted);
         }
         self.redirect_callers(edge);
         true
@@ -169,7 +181,7 @@ impl EdgeCache {
         let fits = columns.iter().try_fold(!self.started.from(first), |fits, column| {
             Some(fits & !self.filled.from(first + column)).filter(|&fits| fits != 0)
         })?;
-        let mut starts = (fits.trailing_zeros()..64).filter(|bit| fits >> bit & 1 != 0).map(|bit| first + bit);
+        let mut starts = marks::places(first, fits);
         // The start is claimed too, or another tree could have a row there, and each would count in the other's entries.
         starts.find(|start| columns.iter().chain(&[0]).all(|column| self.plot.claim(start + column)))
     }
@@ -188,7 +200,7 @@ impl EdgeCache {
 
 impl Drop for EdgeCache {
     fn drop(&mut self) {
-        self.used().for_each(|(at, _)| self.entry(at).set(0, (0, 0)));
+        self.filled.iter().for_each(|at| self.entry(at).set(0, (0, 0)));
     }
 }
 

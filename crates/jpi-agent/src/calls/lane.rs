@@ -13,6 +13,7 @@ use super::profiler::Recording;
 use super::snapshot::Held;
 use super::stack::{Frame, Stack};
 use super::tree::{FOLD, NodeId, ROOT, Step, Tree};
+use super::turns::Turns;
 use crate::kernel::clock;
 use crate::kernel::symbols::{self, MethodId};
 use crate::kernel::threads::Thread;
@@ -21,9 +22,8 @@ use crate::kernel::threads::Thread;
 pub struct Lane {
     /// Whom its totals are reported under. `None` while it is unused.
     pub thread: Option<Arc<Thread>>,
-    /// Several threads use it at once, so inline probes, which take no lock, may not.
-    pub is_shared: bool,
     pub stacks: Slab<Stack>,
+    pub turns: Turns,
     pub tree: Tree,
     pub cache: EdgeCache,
     pub recording: Option<Arc<Recording>>,
@@ -146,11 +146,11 @@ impl Lane {
         self.tree.node_mut(step.counted).untimed_calls += 1;
         let symbol = symbols::method(method);
         let is_trivial = symbol.identity.is_trivial;
+        let (has_turn, column) = (self.take_turn(), symbol.heat.column());
         // A trivial method comes here while cold too, and again if the probes missed the news of its column.
-        // On a shared lane every call comes here, and noting each would make the cores fight over the method's heat.
-        let is_known = self.is_shared && symbol.heat.column().is_some();
-        let news = if is_trivial && !is_known { symbol.heat.record(0) } else { None };
-        if let Some(column) = symbol.heat.column().filter(|_| !self.is_shared) {
+        // While the cache is closed every call does, and noting each would make the cores fight over the method's heat.
+        let news = if is_trivial && (has_turn || column.is_none()) { symbol.heat.record(0) } else { None };
+        if let Some(column) = column.filter(|_| has_turn) {
             self.cache_edge(caller, column, step);
         }
         let row = self.cache.row(if is_trivial { caller } else { step.context });

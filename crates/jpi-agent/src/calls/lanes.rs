@@ -1,7 +1,7 @@
 //! Gives each thread a lane when it first runs a probe, and takes it back when the thread ends.
 //!
 //! A thread of a crowd takes over the lane of one that has ended, with its warm cache. When too many virtual threads are
-//! alive for that, the rest share a few lanes under their locks: slower, but just as exact, and in a few hundred bytes each.
+//! alive for that, they share lanes and take turns (`turns.rs`), in a few hundred bytes each.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
@@ -19,8 +19,9 @@ use crate::jvm::{Jni, Object, ThreadField};
 use crate::kernel::clock;
 use crate::kernel::threads::Thread;
 
-const PRIVATE_VIRTUAL_LANES: usize = 1024;
-const SHARED_VIRTUAL_LANES: usize = 16;
+/// With more, two running threads share a lane less often, but more trees share the contexts and the processor's cache.
+static VIRTUAL_LANES: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from).saturating_mul(32).min(1024));
 /// In nodes: some megabytes.
 const LARGE_TREE: usize = 20_000;
 /// Idle lanes hold contexts that running threads may need. Platform threads leave no more than this behind.
@@ -41,8 +42,7 @@ struct Pool {
     /// By their crowd's id, each with its share of `idle_nodes`.
     idle: FxHashMap<i32, Vec<(usize, usize)>>,
     idle_nodes: usize,
-    private_virtual: usize,
-    shared: Vec<usize>,
+    of_virtual: Vec<usize>,
     /// What a lane that comes into use is to do.
     recording: Option<Arc<Recording>>,
     is_paused: bool,
@@ -85,10 +85,10 @@ pub fn set_recording(recording: Option<&Arc<Recording>>, is_paused: bool, mut ch
 }
 
 impl Pool {
-    fn open(&mut self, thread: Arc<Thread>, is_shared: bool) -> usize {
+    fn open(&mut self, thread: Arc<Thread>) -> usize {
         let index = self.unused.pop().unwrap_or_else(|| LANES.push(Slot::default()));
         let mut lane = LANES[index].0.lock();
-        (lane.thread, lane.is_shared) = (Some(thread), is_shared);
+        lane.thread = Some(thread);
         (lane.recording, lane.is_paused) = (self.recording.clone(), self.is_paused);
         index
     }
@@ -98,18 +98,12 @@ impl Pool {
             self.idle_nodes -= nodes;
             return idle;
         }
-        if !thread.is_virtual {
-            return self.open(thread.in_totals().clone(), false);
+        if thread.is_virtual && self.of_virtual.len() == *VIRTUAL_LANES {
+            return self.of_virtual[thread.java_id as usize % *VIRTUAL_LANES];
         }
-        if self.private_virtual < PRIVATE_VIRTUAL_LANES {
-            self.private_virtual += 1;
-            return self.open(Thread::all_virtual(), false);
-        }
-        while self.shared.len() < SHARED_VIRTUAL_LANES {
-            let lane = self.open(Thread::all_virtual(), true);
-            self.shared.push(lane);
-        }
-        self.shared[thread.java_id as usize % SHARED_VIRTUAL_LANES]
+        let lane = self.open(thread.in_totals().clone());
+        self.of_virtual.extend(thread.is_virtual.then_some(lane));
+        lane
     }
 
     /// Whether the lane is kept for the crowd's next thread.
@@ -136,8 +130,15 @@ pub fn admit(jni: Jni<'_>, thread: Object<'_>, thread_id: i64) -> Option<&'stati
     let mut lane = lock(cell);
     let mut stack = Stack::new(thread, field);
     stack.restart(clock::now_ns(), lane.recording.as_ref().is_some_and(|recording| recording.options.cpu_time));
-    cell.stack.store(lane.stacks.insert(stack) as u32, Relaxed);
+    let stack = lane.stacks.insert(stack);
+    lane.set_mounted(stack, true);
+    cell.stack.store(stack as u32, Relaxed);
     Some(cell)
+}
+
+/// Called by a virtual thread's carrier.
+pub fn set_mounted(thread_id: i64, is_mounted: bool) {
+    CELLS.find(thread_id).inspect(|cell| lock(cell).set_mounted(cell.stack.load(Relaxed) as usize, is_mounted));
 }
 
 /// Sends what the calling thread has left to send, and frees its state. None of its probed frames is running.
@@ -149,10 +150,11 @@ pub fn on_thread_end(thread: &Thread) {
     let _no_checkpoint = (!thread.is_virtual).then(|| SNAPSHOTS.read());
     let mut lane = lock(cell);
     lane.abandon_frames(stack, 0);
+    lane.set_mounted(stack, false);
     let _freed_once_unlocked = lane.stacks.remove(stack);
     lane.send_flow();
     CELLS.release(cell);
-    if lane.is_shared {
+    if !lane.stacks.is_empty() {
         return;
     }
     let (nodes, has_folded) = (lane.tree.nodes.len(), lane.tree.has_folded());

@@ -1,13 +1,31 @@
 //! A set of places that can be read 64 at a time from any place, so that a search for room tries 64 rows at once.
 
 #[derive(Default)]
-pub struct Marks(Vec<u64>);
+pub struct Marks {
+    words: Vec<u64>,
+    len: usize,
+}
+
+/// The places whose bits are set, where the lowest bit is `first`'s.
+pub fn places(first: u32, bits: u64) -> impl Iterator<Item = u32> {
+    let rests = std::iter::successors(Some(bits), |rest| Some(rest & rest.wrapping_sub(1)));
+    rests.take_while(|&rest| rest != 0).map(move |rest| first + rest.trailing_zeros())
+}
 
 impl Marks {
     pub fn set(&mut self, place: u32, is_marked: bool) {
+        self.len = self.len + usize::from(is_marked) - usize::from(self.has(place));
         let (index, bit) = (place as usize / 64, place % 64);
-        self.0.resize(self.0.len().max(index + 1), 0);
-        self.0[index] = self.0[index] & !(1 << bit) | u64::from(is_marked) << bit;
+        self.words.resize(self.words.len().max(index + 1), 0);
+        self.words[index] = self.words[index] & !(1 << bit) | u64::from(is_marked) << bit;
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = u32> {
+        (0..).step_by(64).zip(&self.words).flat_map(|(first, &bits)| places(first, bits))
     }
 
     pub fn has(&self, place: u32) -> bool {
@@ -17,7 +35,7 @@ impl Marks {
     /// The lowest bit is `place`'s.
     #[inline]
     pub fn from(&self, place: u32) -> u64 {
-        let word = |index| u128::from(self.0.get(index).copied().unwrap_or(0));
+        let word = |index| u128::from(self.words.get(index).copied().unwrap_or(0));
         let index = place as usize / 64;
         ((word(index + 1) << 64 | word(index)) >> (place % 64)) as u64
     }
@@ -37,5 +55,7 @@ mod tests {
             let expected = plain[first..first + 64].iter().rfold(0, |bits, &mark| bits << 1 | u64::from(mark));
             assert_eq!(marks.from(first as u32), expected);
         }
+        let marked: Vec<u32> = (0..400).filter(|&place| plain[place as usize]).collect();
+        assert_eq!((marks.len(), marks.iter().collect()), (marked.len(), marked));
     }
 }

@@ -19,11 +19,12 @@ mod stack;
 mod table;
 mod ticker;
 mod tree;
+mod turns;
 mod unseen_exit;
 
 pub use cells::Cell;
 pub use heat::Heat;
-pub use lanes::on_thread_end;
+pub use lanes::{on_thread_end, set_mounted};
 pub use profiler::CallProfiler;
 pub use row_field::Suspension;
 pub use table::{Entry, table};

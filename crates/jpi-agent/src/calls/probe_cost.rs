@@ -13,8 +13,7 @@ use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 
-use super::lane::Lane;
-use super::tree::ROOT;
+use super::tree::{ROOT, Tree};
 use crate::kernel::symbols::{self, Identity, MethodId};
 
 /// An inline entry and exit are some 12 instructions, which the widest processors run in two cycles. One turn of this
@@ -73,13 +72,15 @@ impl Account {
 }
 
 /// Corrects the self time of the nodes whose time is estimated. All three slices are by node.
-pub fn subtract(lane: &Lane, untimed_calls: &[i64], estimated: &[bool], self_ns: &mut [i64]) {
-    if untimed_calls.iter().all(|&calls| calls == 0) {
+pub fn subtract(tree: &Tree, untimed_calls: &[i64], estimated: &[bool], self_ns: &mut [i64]) {
+    let all_calls: i64 = untimed_calls.iter().sum();
+    if all_calls == 0 {
         return;
     }
-    // In a shared lane each entry is a native call, as a timed one is, and nothing hides that.
-    let probes_ns = if lane.is_shared { WITH_ONE_CLOCK.observe(0) as f64 } else { 0.0 }.max(*PROBES_NS);
-    let (tree, can_hide) = (&lane.tree, |method: &Identity| method.only_computes && !lane.is_shared);
+    // While a lane's cache is closed each entry is a native call, as a timed one is, and nothing hides that.
+    let native_ns = WITH_ONE_CLOCK.observe(0) as f64 * tree.calls_out_of_turn as f64 / all_calls as f64;
+    let (probes_ns, is_native) = (native_ns.max(*PROBES_NS), native_ns > *PROBES_NS);
+    let can_hide = |method: &Identity| method.only_computes && !is_native;
     let corrected = || tree.nodes.iter().enumerate().skip(1).filter(|&(id, _)| estimated[id]);
     let edges = || {
         let called = tree.nodes.iter().zip(untimed_calls).filter(|&(node, &calls)| calls != 0 && node.parent != ROOT);
@@ -103,7 +104,7 @@ pub fn subtract(lane: &Lane, untimed_calls: &[i64], estimated: &[bool], self_ns:
         let all_ns = account.calls * probes_ns;
         let overhead_ns = match can_hide(&symbols::method(node.method).identity) {
             true => (2.0 * all_ns - measured_ns).clamp(0.0, all_ns),
-            false if lane.is_shared => all_ns,
+            false if is_native => all_ns,
             false => (1.5 * all_ns - measured_ns / 4.0).clamp(all_ns / 2.0, all_ns),
         };
         let scale = (measured_ns - overhead_ns.min(measured_ns * MOST_OVERHEAD)) / account.self_ns.max(1.0);

@@ -14,7 +14,7 @@ use tptp_protocol::trace::{MethodTotal, Note};
 
 use super::lane::Lane;
 use super::snapshot::{self, Occasion};
-use super::{lanes, row_field, ticker};
+use super::{lanes, row_field, ticker, turns};
 use crate::jvm::{self, Direct, Jni};
 use crate::kernel::symbols::{self, MethodId};
 use crate::kernel::{Checkpoint, Output, Probing, TraceWriter, clock, probes, thread_cells};
@@ -119,17 +119,21 @@ impl Probing for CallProfiler {
     }
 
     fn hooks_class(&self, name: &str, _: bool, bytes: Option<&[u8]>) -> bool {
-        row_field::may_use_seed(name, bytes)
+        name == turns::HOOKED_CLASS || row_field::may_use_seed(name, bytes)
     }
 
     fn hook(&self, class: &mut ClassFile<'_>, patch: &mut Patch<'_>) -> jpi_instrument::Result<()> {
+        turns::report_mounts(class, patch)?;
         row_field::move_seed(class, patch)
     }
 }
 
 impl Profiler<Direct> for CallProfiler {
     fn start(&self, _: Jni<'_>) {
-        lanes::set_recording(Some(&self.recording), false, |lane| self.restart(lane));
+        lanes::set_recording(Some(&self.recording), false, |lane| {
+            lane.forget_mounts();
+            self.restart(lane);
+        });
     }
 
     fn snapshot(&self, _: Jni<'_>) {

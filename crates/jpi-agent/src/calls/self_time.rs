@@ -5,7 +5,6 @@ use std::sync::LazyLock;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::lane::Lane;
 use super::tree::{FOLD, NodeId, ROOT, Tree};
 use crate::kernel::symbols::{self, MethodId};
 
@@ -18,11 +17,10 @@ static SHORT_THREADS: LazyLock<Mutex<FxHashMap<MethodId, (i64, i64)>>> = LazyLoc
 const MANY_TRIVIAL_CALLS: i64 = 1000;
 
 /// Each node's self time. Both slices are by node too.
-pub fn of_each_node(lane: &Lane, untimed_calls: &[i64], estimated: &[bool]) -> Vec<i64> {
-    let tree = &lane.tree;
+pub fn of_each_node(tree: &Tree, untimed_calls: &[i64], estimated: &[bool]) -> Vec<i64> {
     let mut self_ns = blend(tree);
     shrink_folded_to_fit(tree, &mut self_ns);
-    super::probe_cost::subtract(lane, untimed_calls, estimated, &mut self_ns);
+    super::probe_cost::subtract(tree, untimed_calls, estimated, &mut self_ns);
     share_out_folded(tree, untimed_calls, &mut self_ns);
     self_ns
 }

@@ -66,7 +66,7 @@ pub fn send(lane: &mut Lane, occasion: Occasion) {
         self_time::pool_short_thread(&mut lane.tree, &untimed_calls);
     }
     let estimated = self_time::are_estimated(&lane.tree, &untimed_calls);
-    let self_ns = self_time::of_each_node(lane, &untimed_calls, &estimated);
+    let self_ns = self_time::of_each_node(&lane.tree, &untimed_calls, &estimated);
     let Lane { tree, held, .. } = lane;
     let calls = |id: NodeId| untimed_calls[id as usize] + tree.timing(id).calls;
     let has_news = |id| calls(id) != 0 || self_ns[id as usize] != 0 || tree.timing(id).folded_ns != 0;

@@ -41,6 +41,8 @@ pub struct Stack {
     /// Holds the thread's row.
     pub field: Arc<ThreadField>,
     pub may_hold_seed: bool,
+    /// Only [`super::lane::Lane::set_mounted`] changes it.
+    pub is_mounted: bool,
     /// Where the ticker last found the thread.
     pub last_seen: NodeId,
     pub frames: Vec<Frame>,
@@ -65,6 +67,7 @@ impl Stack {
             thread,
             field: Arc::new(field),
             may_hold_seed: true,
+            is_mounted: false,
             last_seen: ROOT,
             frames: Vec::new(),
             open: FxHashMap::default(),

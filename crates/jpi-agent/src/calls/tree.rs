@@ -59,14 +59,14 @@ pub struct Tree {
     timings: Vec<Timing>,
     index: HashTable<NodeId>,
     contexts: u32,
+    /// Untimed calls since the last snapshot that found the edge cache closed.
+    pub calls_out_of_turn: i64,
 }
 
 impl Default for Tree {
     fn default() -> Tree {
-        let mut tree = Tree { nodes: Vec::new(), timings: Vec::new(), index: HashTable::new(), contexts: 0 };
-        tree.nodes.push(Node::new(ROOT, 0, false));
-        tree.nodes.push(Node::new(ROOT, symbols::FOLDED, true));
-        tree
+        let nodes = vec![Node::new(ROOT, 0, false), Node::new(ROOT, symbols::FOLDED, true)];
+        Tree { nodes, timings: Vec::new(), index: HashTable::new(), contexts: 0, calls_out_of_turn: 0 }
     }
 }
 
@@ -167,6 +167,7 @@ impl Tree {
     /// Sets every figure to zero. `untimed_calls` are each node's as just read, those in the edge cache included.
     pub fn reset(&mut self, untimed_calls: &[i64]) {
         self.timings.clear();
+        self.calls_out_of_turn = 0;
         for (node, calls) in self.nodes.iter_mut().zip(untimed_calls) {
             (node.timing, node.sampled_ns) = (NONE, 0);
             node.untimed_calls -= calls;

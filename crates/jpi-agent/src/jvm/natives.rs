@@ -28,6 +28,7 @@ fn register(jni: Jni<'_>, probes: Class<'_>) -> Result<()> {
         (jni_str!("enter"), jni_str!("(Ljava/lang/Thread;JIIZ)J"), enter as *mut c_void),
         (jni_str!("exit"), jni_str!("(JII)I"), exit as *mut c_void),
         (jni_str!("resume"), jni_str!("(JIII)I"), resume as *mut c_void),
+        (jni_str!("setMounted"), jni_str!("(JZ)V"), set_mounted as *mut c_void),
         (jni_str!("tableAddress"), jni_str!("()J"), table_address as *mut c_void),
         (jni_str!("rowMask"), jni_str!("()I"), row_mask as *mut c_void),
     ];
@@ -75,4 +76,8 @@ unsafe extern "system" fn exit(env: *mut JNIEnv, _: jobject, thread_id: jlong, r
 
 extern "system" fn resume(_: *mut JNIEnv, _: jobject, thread_id: jlong, row: u32, token: jint, method: u32) -> u32 {
     contain(None, || calls::resume(thread_id, token, method)).unwrap_or(row)
+}
+
+extern "system" fn set_mounted(_: *mut JNIEnv, _: jobject, thread_id: jlong, is_mounted: jboolean) {
+    contain((), || calls::set_mounted(thread_id, is_mounted != 0));
 }

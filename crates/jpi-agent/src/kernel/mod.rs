@@ -226,10 +226,7 @@ pub fn on_thread_end(jni: Jni<'_>, thread: Object<'_>) {
     let Some(ended) = Thread::end(jni, thread) else { return };
     crate::calls::on_thread_end(&ended);
     crate::plugins::on_thread_end(&ended);
-    if let Some(session) = current() {
-        let now = clock::now_ns();
-        session.output.send(move |trace| trace.thread_ended(&ended, now));
-    }
+    current().inspect(|session| threads::write_end(ended, &session.output));
 }
 
 /// Records that a panic was caught, so that no trace passes for whole.

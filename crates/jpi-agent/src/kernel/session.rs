@@ -9,7 +9,7 @@ use tptp_protocol::options::Settings;
 use tptp_protocol::trace::{Note, TraceOption};
 
 use super::coverage::Coverage;
-use super::threads::Thread;
+use super::threads::{self, Thread};
 use super::{HAD_INTERNAL_ERROR, Output, Probing, SessionError, Sink, clock, program};
 use crate::calls::CallProfiler;
 use crate::jvm::{self, Jni};
@@ -107,6 +107,7 @@ impl Session {
     }
 
     pub fn flush(&self) {
+        threads::write_waiting_ends(&self.output);
         if !self.is_paused() {
             self.profilers.iter().for_each(|profiler| profiler.flush());
             self.publish();
@@ -125,6 +126,7 @@ impl Session {
         program::look_everywhere(jni);
         Thread::refresh_all_names(jni, &self.output);
         self.profilers.iter().for_each(|profiler| profiler.stop(jni));
+        threads::write_waiting_ends(&self.output);
         jvm::wake_own_threads();
         let should_have_probed = is_last && super::program_has_started() && self.probes_methods();
         if let Some(text) = self.coverage.why_nearly_empty(self.settings.filters.rules()).filter(|_| should_have_probed)

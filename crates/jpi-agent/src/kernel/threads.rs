@@ -24,6 +24,10 @@ pub struct Thread {
 
 static LIVE: LazyLock<Mutex<FxHashMap<i64, Arc<Thread>>>> = LazyLock::new(Mutex::default);
 
+/// Threads whose end is not written yet, with its time.
+static ENDED: Mutex<Vec<(Arc<Thread>, i64)>> = Mutex::new(Vec::new());
+const ENDS_PER_BATCH: usize = 1024;
+
 thread_local! {
     /// The JDK still runs code on a thread after reporting its end. That must not bring it back to life.
     static JUST_ENDED: Cell<i64> = const { Cell::new(0) };
@@ -124,5 +128,22 @@ impl Thread {
         let mut names = self.names.lock();
         // An ending thread has left its group.
         if latest.group.is_empty() { names.name = latest.name } else { *names = latest }
+    }
+}
+
+/// The end of a crowd's thread waits for others, since waking the writer can take longer than the thread ran.
+pub(super) fn write_end(thread: Arc<Thread>, output: &Output) {
+    let (may_wait, mut ended) = (thread.crowd.is_some(), ENDED.lock());
+    ended.push((thread, clock::now_ns()));
+    if !may_wait || ended.len() >= ENDS_PER_BATCH {
+        drop(ended);
+        write_waiting_ends(output);
+    }
+}
+
+pub(super) fn write_waiting_ends(output: &Output) {
+    let ended = std::mem::take(&mut *ENDED.lock());
+    if !ended.is_empty() {
+        output.send(move |trace| ended.iter().for_each(|(thread, time_ns)| trace.thread_ended(thread, *time_ns)));
     }
 }

@@ -70,6 +70,16 @@ fn each_virtual_thread_keeps_its_own_stack() {
 }
 
 #[test]
+fn virtual_threads_that_share_a_tree_lose_no_call() {
+    let Some(fixtures) = Fixtures::compile_for(21, "tests/calls/java21") else { return };
+    for jdk in jdks().iter().filter(|jdk| jdk.version >= 21) {
+        for options in [&[][..], &["--include", "java.*"]] {
+            profile_and_check(jdk, &fixtures, options, &["-Djdk.virtualThreadScheduler.parallelism=8", "Turns"]);
+        }
+    }
+}
+
+#[test]
 fn threads_whose_ids_collide_are_counted_apart() {
     let Some(fixtures) = Fixtures::compile_for(21, "tests/calls/java21") else { return };
     let run = profile_and_check(newest_jdk(), &fixtures, &[], &["Virtuals", "70000", "1"]);
