@@ -67,7 +67,7 @@ impl Lane {
     }
 
     /// Hot methods may use only part of the budget. The rest is for long calls, which shape the top of a tree.
-    fn budget(&self, timed: bool) -> u32 {
+    pub fn budget(&self, timed: bool) -> u32 {
         let all = self.recording.as_ref().map_or(0, |recording| recording.options.max_contexts);
         if timed { all } else { all - all / 4 }
     }

@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
 use parking_lot::{Mutex, MutexGuard, RwLock};
-use rustc_hash::FxHashMap;
 
+use super::idle::Idle;
 use super::lane::Lane;
 use super::profiler::Recording;
 use super::snapshot::{self, Occasion};
@@ -24,10 +24,6 @@ static VIRTUAL_LANES: LazyLock<usize> =
     LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from).saturating_mul(32).min(1024));
 /// In nodes: some megabytes.
 const LARGE_TREE: usize = 20_000;
-/// Idle lanes hold contexts that running threads may need. Platform threads leave no more than this behind.
-const MOST_IDLE_NODES: usize = 40_000;
-/// What a lane with a tiny tree counts as.
-const LEAST_NODES: usize = 200;
 
 /// Aligned so that two threads' locks never share a cache line.
 #[derive(Default)]
@@ -39,9 +35,8 @@ static LANES: LazyLock<boxcar::Vec<Slot>> = LazyLock::new(boxcar::Vec::new);
 #[derive(Default)]
 struct Pool {
     unused: Vec<usize>,
-    /// By their crowd's id, each with its share of `idle_nodes`.
-    idle: FxHashMap<i32, Vec<(usize, usize)>>,
-    idle_nodes: usize,
+    idle: Idle,
+    idle_virtual: Vec<usize>,
     of_virtual: Vec<usize>,
     /// What a lane that comes into use is to do.
     recording: Option<Arc<Recording>>,
@@ -94,27 +89,19 @@ impl Pool {
     }
 
     fn lane_for(&mut self, thread: &Arc<Thread>) -> usize {
-        if let Some((idle, nodes)) = self.idle.get_mut(&thread.in_totals().id).and_then(Vec::pop) {
-            self.idle_nodes -= nodes;
+        let owner = thread.in_totals();
+        if !thread.is_virtual {
+            return self.idle.take(owner.id).unwrap_or_else(|| self.open(owner.clone()));
+        }
+        if let Some(idle) = self.idle_virtual.pop() {
             return idle;
         }
-        if thread.is_virtual && self.of_virtual.len() == *VIRTUAL_LANES {
+        if self.of_virtual.len() == *VIRTUAL_LANES {
             return self.of_virtual[thread.java_id as usize % *VIRTUAL_LANES];
         }
-        let lane = self.open(thread.in_totals().clone());
-        self.of_virtual.extend(thread.is_virtual.then_some(lane));
+        let lane = self.open(owner.clone());
+        self.of_virtual.push(lane);
         lane
-    }
-
-    /// Whether the lane is kept for the crowd's next thread.
-    fn keep_for(&mut self, crowd: &Thread, lane: usize, nodes: usize) -> bool {
-        let nodes = if crowd.is_virtual { 0 } else { nodes.max(LEAST_NODES) };
-        let has_room = self.idle_nodes + nodes <= MOST_IDLE_NODES;
-        if has_room {
-            self.idle_nodes += nodes;
-            self.idle.entry(crowd.id).or_default().push((lane, nodes));
-        }
-        has_room
     }
 }
 
@@ -154,15 +141,18 @@ pub fn on_thread_end(thread: &Thread) {
     let _freed_once_unlocked = lane.stacks.remove(stack);
     lane.send_flow();
     CELLS.release(cell);
-    if !lane.stacks.is_empty() {
-        return;
-    }
-    let (nodes, has_folded) = (lane.tree.nodes.len(), lane.tree.has_folded());
+    let (is_empty, nodes, has_folded) = (lane.stacks.is_empty(), lane.tree.nodes.len(), lane.tree.has_folded());
+    let budget = lane.budget(true) as usize;
     drop(lane);
-    // A tree that has folded makes way, so that the next thread has all the contexts that a fresh one gives.
-    let crowd = thread.crowd.as_ref().filter(|crowd| crowd.is_virtual || !has_folded);
-    if !crowd.is_some_and(|crowd| POOL.lock().keep_for(crowd, lane_index, nodes)) {
-        close(lane_index);
+    match &thread.crowd {
+        Some(_) if thread.is_virtual && !is_empty => {}
+        Some(_) if thread.is_virtual => POOL.lock().idle_virtual.push(lane_index),
+        // A tree that has folded would fold the next thread's calls too.
+        Some(crowd) if !has_folded => {
+            let unwanted = POOL.lock().idle.offer(crowd.id, lane_index, nodes, budget);
+            unwanted.into_iter().for_each(close);
+        }
+        _ => close(lane_index),
     }
 }
 

@@ -7,6 +7,7 @@ mod cells;
 mod edge_cache;
 mod flow;
 mod heat;
+mod idle;
 mod lane;
 mod lanes;
 mod marks;

@@ -129,11 +129,9 @@ impl Probing for CallProfiler {
 }
 
 impl Profiler<Direct> for CallProfiler {
-    fn start(&self, _: Jni<'_>) {
-        lanes::set_recording(Some(&self.recording), false, |lane| {
-            lane.forget_mounts();
-            self.restart(lane);
-        });
+    fn start(&self, jni: Jni<'_>) {
+        turns::catch_up(jni);
+        lanes::set_recording(Some(&self.recording), false, |lane| self.restart(lane));
     }
 
     fn snapshot(&self, _: Jni<'_>) {

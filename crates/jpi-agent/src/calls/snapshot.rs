@@ -62,7 +62,7 @@ pub fn send(lane: &mut Lane, occasion: Occasion) {
     let untimed_calls = read(lane);
     let running = if occasion == Occasion::Interim { running_contexts(lane) } else { FxHashSet::default() };
     let held_before = (occasion == Occasion::Provisional).then(|| lane.held.clone());
-    if lane.stacks.is_empty() && !thread.is_crowd() {
+    if lane.stacks.is_empty() && !thread.is_virtual && occasion != Occasion::Provisional {
         self_time::pool_short_thread(&mut lane.tree, &untimed_calls);
     }
     let estimated = self_time::are_estimated(&lane.tree, &untimed_calls);

@@ -3,10 +3,14 @@
 //! A hook in the JDK says when each is mounted. When a second one of a lane is, the lane's cache is closed, and both
 //! count under the lock. The first may still finish one inline count, which nothing else touches meanwhile.
 
+use std::sync::Arc;
+
 use jpi_instrument::opcode::{INVOKESPECIAL, INVOKEVIRTUAL};
 use jpi_instrument::{ClassFile, Patch, Result, Snippet};
 
 use super::lane::Lane;
+use super::lanes;
+use crate::jvm::Jni;
 use crate::kernel::probes;
 
 pub const HOOKED_CLASS: &str = "java.lang.VirtualThread";
@@ -33,13 +37,6 @@ impl Lane {
         }
     }
 
-    /// Between sessions there is no hook.
-    pub fn forget_mounts(&mut self) {
-        for stack in Vec::from_iter(self.stacks.iter().map(|(stack, _)| stack)) {
-            self.set_mounted(stack, true);
-        }
-    }
-
     /// For a mounted thread whose inline probe has missed: whether the cache is its own now.
     #[inline]
     pub fn take_turn(&mut self) -> bool {
@@ -51,6 +48,22 @@ impl Lane {
         }
         self.tree.calls_out_of_turn += i64::from(!self.cache.is_open());
         self.cache.is_open()
+    }
+}
+
+/// Between sessions there is no hook. Call this once it is back: a thread that is parked then will be reported.
+pub fn catch_up(jni: Jni<'_>) {
+    for shared in lanes::all() {
+        let lane = shared.lock();
+        let stacks = lane.stacks.iter().filter(|(_, stack)| stack.thread.is_virtual);
+        let fields: Vec<_> = stacks.map(|(index, stack)| (index, stack.field.clone())).collect();
+        drop(lane);
+        for (index, field) in fields.iter().filter(|(_, field)| !field.is_parked_with_no_carrier(jni)) {
+            let mut lane = shared.lock();
+            if lane.stacks.get(*index).is_some_and(|stack| Arc::ptr_eq(&stack.field, field)) {
+                lane.set_mounted(*index, true);
+            }
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use jvmti_bindings::sys::jni::{JNIEnv, jfieldID, jobject};
 
 use super::jni_references::unwatched_weak;
 use super::references::attached_env;
-use super::{Jni, Object};
+use super::{Jni, Object, ThreadState};
 
 /// It does not keep its thread alive. Only threads that are attached to the JVM can use or free it.
 pub struct ThreadField {
@@ -45,6 +45,22 @@ impl ThreadField {
     pub fn set(&self, value: u32) {
         // SAFETY: as above.
         self.with_thread(|env, thread| unsafe { ((**env).SetIntField)(env, thread, self.id, value.cast_signed()) });
+    }
+
+    /// For a virtual thread. The state is read first: a thread that waits then has no mount under way.
+    pub fn is_parked_with_no_carrier(&self, jni: Jni<'_>) -> bool {
+        let is_parked = |_, thread| {
+            let thread = jni.local(thread);
+            let has_no_carrier = |jni: Jni<'_>| {
+                let kind = jni_sig!("Ljava/lang/Thread;");
+                jni.with_env(|env| {
+                    Ok(env.get_field(thread.typed(env), jni_str!("carrierThread"), kind)?.l()?.is_null())
+                })
+            };
+            !matches!(jni.thread_state(thread), ThreadState::Running | ThreadState::Blocked)
+                && jni.with_frame(4, has_no_carrier).flatten().unwrap_or(false)
+        };
+        self.with_thread(is_parked).unwrap_or(false)
     }
 
     fn with_thread<T>(&self, work: impl FnOnce(*mut JNIEnv, jobject) -> T) -> Option<T> {

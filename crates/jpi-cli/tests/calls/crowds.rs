@@ -35,11 +35,16 @@ fn a_crowd_is_counted_exactly_in_each_mode_and_when_it_folds() {
 }
 
 #[test]
-fn a_trace_does_not_grow_with_the_number_of_tasks() {
+fn a_trace_does_not_grow_with_the_number_of_tasks_even_after_another_crowd() {
     let jpi = crate::jpi();
-    let trace_len =
-        |waves| jpi.profile(newest_jdk(), &fixtures(), &WITH_HEAP, &["Crowd", waves]).trace.metadata().unwrap().len();
-    let [few, many] = ["50", "2000"].map(trace_len);
+    let trace_len = |waves| {
+        jpi.profile(newest_jdk(), &fixtures(), &WITH_HEAP, &["Crowd", waves, "start-up-"])
+            .trace
+            .metadata()
+            .unwrap()
+            .len()
+    };
+    let [few, many] = ["50", "3000"].map(trace_len);
     assert!(many < 2 * few, "{few} and {many} bytes");
 }
 

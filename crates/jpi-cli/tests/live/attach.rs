@@ -10,8 +10,12 @@ use crate::{Background, Shop, jpi, wait_until};
 
 /// Profiles `checkouts` of them, and ends with Ctrl-C.
 fn profile_some(jpi: &Jpi, shop: &mut Shop, checkouts: i64, trace: &str) {
+    profile_command(jpi, shop, &format!("work {checkouts}"), checkouts, trace);
+}
+
+fn profile_command(jpi: &Jpi, shop: &mut Shop, command: &str, checkouts: i64, trace: &str) {
     let mut attached = shop.attach(jpi, &["-o", trace]);
-    shop.ask(&format!("work {checkouts}"));
+    shop.ask(command);
     attached.signal(Signal::SIGINT);
     assert!(attached.wait().success() && attached.stderr().contains("wrote"), "{}", attached.stderr());
     let report = jpi.report(&jpi.path(trace));
@@ -194,6 +198,19 @@ fn a_jvm_with_its_own_pids_and_files_is_reached() {
         let mut left: Vec<_> = left.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
         left.retain(|name| !name.starts_with("hsperfdata"));
         assert_eq!(left, [".java_pid1"]);
+        shop.end();
+    }
+}
+
+#[test]
+fn virtual_threads_that_outlive_a_session_are_counted_exactly_in_the_next() {
+    for jdk in jdks().iter().filter(|jdk| jdk.version >= 21) {
+        let jpi = jpi();
+        let mut shop = Shop::start(&jpi, jdk, &["-Xcheck:jni", "-Djdk.virtualThreadScheduler.parallelism=8"]);
+        for _ in 0..3 {
+            profile_command(&jpi, &mut shop, "herd 5000", 5_000_000, "t.trcbin");
+            assert_eq!(shop.ask("herd 3000"), "driven");
+        }
         shop.end();
     }
 }

@@ -30,6 +30,8 @@ public class Crowd {
 
     public static void main(String[] args) throws Exception {
         int tasks = 0;
+        // These leave as many idle trees as are kept.
+        for (int wave = 0; wave < 2 && args.length > 1; wave++) wave(args[1], 0, 250);
         for (int wave = 0; wave < Integer.parseInt(args[0]); wave++) {
             // More than the profiler keeps trees for.
             int atOnce = wave == 30 ? 300 : 4;

@@ -51,6 +51,8 @@ public class Shop {
                 return Spinner.begin();
             case "crowd":
                 return Loader.crowd(count);
+            case "herd":
+                return Herd.drive(count);
             case "trivial":
                 return Other.same(count);
             case "other":
@@ -239,5 +241,30 @@ class Loader extends ClassLoader {
             call.invoke(null);
         }
         return "loaded";
+    }
+}
+
+/** Virtual threads that stay in one call for good, and wait there between drives. */
+class Herd {
+    static final int SIZE = 2000;
+    static final Semaphore GO = new Semaphore(0), DONE = new Semaphore(0);
+    static boolean isStarted;
+
+    static void graze() {
+        while (true) {
+            GO.acquireUninterruptibly();
+            Shop.work(1000);
+            DONE.release();
+        }
+    }
+
+    static String drive(int times) throws Exception {
+        for (int i = 0; i < SIZE && !isStarted; i++) {
+            Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, (Runnable) Herd::graze);
+        }
+        isStarted = true;
+        GO.release(times);
+        DONE.acquire(times);
+        return "driven";
     }
 }
