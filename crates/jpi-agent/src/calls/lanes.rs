@@ -145,8 +145,8 @@ pub fn on_thread_end(thread: &Thread) {
     let budget = lane.budget(true) as usize;
     drop(lane);
     match &thread.crowd {
-        Some(_) if thread.is_virtual && !is_empty => {}
-        Some(_) if thread.is_virtual => POOL.lock().idle_virtual.push(lane_index),
+        _ if !is_empty => {}
+        _ if thread.is_virtual => POOL.lock().idle_virtual.push(lane_index),
         // A tree that has folded would fold the next thread's calls too.
         Some(crowd) if !has_folded => {
             let unwanted = POOL.lock().idle.offer(crowd.id, lane_index, nodes, budget);

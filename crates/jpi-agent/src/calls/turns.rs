@@ -81,8 +81,8 @@ pub fn report_mounts(class: &mut ClassFile<'_>, patch: &mut Patch<'_>) -> Result
         wanted.map(|it| it.0).collect()
     };
     // Early builds of JDK 21 mount inside the continuation.
-    let (starts, ends) = (calls_of(&[b"mount", b"run"]), calls_of(&[b"afterYield"]));
-    for (sites, is_mounted) in starts.get(..1).into_iter().flat_map(|start| [(start, 1), (&ends, 0)]) {
+    let Some(&start) = calls_of(&[b"mount", b"run"]).first() else { return Ok(()) };
+    for (sites, is_mounted) in [(vec![start], 1), (calls_of(&[b"afterYield"]), 0)] {
         let arguments = Snippet::default().load(b"Ljava/lang/Thread;", 0).int(&mut class.pool, is_mounted)?;
         let probe = arguments.invoke_static(&mut class.pool, probes::CLASS, "setMounted", "(Ljava/lang/Thread;Z)V")?;
         sites.iter().for_each(|&site| patch.before(site, &probe));
