@@ -91,6 +91,25 @@ fn the_vm_is_suspended_resumed_ended_and_held() {
     }
 }
 
+/// A thread is suspended at a call into the JVM, so it must make none while it holds a lock that a query needs.
+#[test]
+fn a_query_is_answered_while_threads_are_suspended_at_their_end() {
+    for jdk in jdks().iter().filter(|jdk| jdk.version >= 21) {
+        let jpi = jpi();
+        let mut shop = Shop::start_with(&mut jpi.run(jdk, &["-q", "-o", "t.trcbin"], &[]));
+        (0..16).for_each(|_| assert_eq!(shop.ask("churn"), "churning"));
+        let mut client = shop.client(&jpi);
+        let counts = [(); 1000].map(|()| {
+            client.command(&Request::Suspend).unwrap();
+            let count = client.query(&Query::default()).unwrap().value(&[PRICE], "calls");
+            client.command(&Request::Resume).unwrap();
+            count
+        });
+        assert!(counts.is_sorted() && counts[0] < counts[999], "{counts:?}");
+        shop.end();
+    }
+}
+
 #[test]
 fn a_program_that_returns_from_main_is_held_for_its_client() {
     for jdk in jdks() {

@@ -53,6 +53,8 @@ public class Shop {
                 return Loader.crowd(count);
             case "herd":
                 return Herd.drive(count);
+            case "churn":
+                return Herd.churn();
             case "trivial":
                 return Other.same(count);
             case "other":
@@ -258,9 +260,24 @@ class Herd {
         }
     }
 
+    static void start(Runnable task) {
+        try {
+            Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, task);
+        } catch (ReflectiveOperationException absent) {
+            throw new AssertionError(absent);
+        }
+    }
+
+    /** From now on virtual threads end without pause, each after it has started the next. */
+    static String churn() {
+        Shop.work(1);
+        start(Herd::churn);
+        return "churning";
+    }
+
     static String drive(int times) throws Exception {
         for (int i = 0; i < SIZE && !isStarted; i++) {
-            Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, (Runnable) Herd::graze);
+            start(Herd::graze);
         }
         isStarted = true;
         GO.release(times);
