@@ -10,6 +10,7 @@ mod extensions;
 mod harness;
 mod heap;
 mod live;
+mod native_memory;
 mod soak;
 mod threads;
 

@@ -8,11 +8,13 @@ use std::time::{Duration, Instant};
 use testkit::finish;
 
 use crate::harness::{Bench, header, jdk};
+use crate::native_memory::NativeMemory;
 
 const PROFILERS: [&str; 2] = ["--profiler", "cpu,heap,thread,vm,sample"];
 const REQUEST: &str = "Busy$Till.doGet";
 /// The heap is resident from the start, so growth is the JVM's own or the profiler's.
 const HEAP: [&str; 3] = ["-Xms128m", "-Xmx128m", "-XX:+AlwaysPreTouch"];
+const OPTIONS: [&str; 2] = ["-XX:+EnableDynamicAgentLoading", "-XX:NativeMemoryTracking=summary"];
 
 struct Server {
     child: Child,
@@ -37,12 +39,14 @@ impl Server {
         self.child.stdin.as_ref().unwrap().write_all(b"\n").expect("the server is running");
     }
 
-    /// Anonymous memory in MiB, threads and open files.
+    /// Anonymous memory in MiB, two parts of it, threads and open files.
     fn usage(&self) -> String {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid)).expect("the server is running");
         let field = |name| status.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next()).unwrap();
         let files = std::fs::read_dir(format!("/proc/{}/fd", self.pid)).unwrap().count();
-        format!("{}, {}, {files}", field("RssAnon:").parse::<u64>().unwrap() / 1024, field("Threads:"))
+        let (resident, threads) = (field("RssAnon:").parse::<u64>().unwrap() / 1024, field("Threads:"));
+        let NativeMemory { class_records, outside_hotspot } = NativeMemory::of(&self.pid);
+        format!("{resident}, {class_records:.0}, {outside_hotspot:.1}, {threads}, {files}")
     }
 
     /// Returns how many requests it served.
@@ -58,9 +62,10 @@ pub fn an_hour(bench: &Bench) {
     let minutes: u32 = std::env::var("MINUTES").map_or(60, |minutes| minutes.parse().expect("MINUTES is a number"));
     let jars = std::fs::read_dir("/usr/share/java").unwrap().map(|entry| entry.unwrap().path().display().to_string());
     let jars = Vec::from_iter(jars.filter(|jar| jar.contains("/tomcat9-") && !jar.contains("embed"))).join(":");
-    let classes = jdk(25).compile(&["benches/overhead/tomcat/Busy.java"], &["-Xlint:-classfile", "-cp", &jars]);
+    let sources = ["benches/overhead/tomcat/Busy.java", "tests/real/libraries/Loopback.java"];
+    let classes = jdk(25).compile(&sources, &["-Xlint:-classfile", "-cp", &jars]);
     let class_path = format!("{}:{jars}", classes.display());
-    let program = [&HEAP[..], &["-XX:+EnableDynamicAgentLoading", "-cp", &class_path, "Busy"]].concat();
+    let program = [&HEAP[..], &OPTIONS, &["-cp", &class_path, "Busy"]].concat();
     let java = |options: &[&str]| Server::start(bench.jpi.java(jdk(25)).args(options).args(&program));
     let control = format!("-javaagent:{}", crate::live::doing_nothing(bench, "Busy"));
     let options = [&PROFILERS[..], &["-q", "-o", "hour.trcbin"]].concat();
@@ -68,7 +73,7 @@ pub fn an_hour(bench: &Bench) {
         [java(&[]), Server::start(&mut bench.jpi.run(jdk(25), &options, &program)), java(&[]), java(&[&control])];
 
     header(
-        "minute | bare: MiB, threads, files | profiled throughout | its trace, MB | attached to for 40 s a minute | retransformed twice a minute",
+        "minute | bare: MiB, of that class records, outside HotSpot, threads, files | profiled throughout | its trace, MB | attached to for 40 s a minute | retransformed twice a minute",
     );
     let start = Instant::now();
     for minute in 1..=minutes {

@@ -6,10 +6,16 @@ use testkit::{Fixtures, Report, finish, jdk, jdks, newest_jdk, system_jar};
 
 use crate::{ALL, JAVA, jpi, sum};
 
+enum Code {
+    /// Classes in `libraries/`.
+    Java(&'static [&'static str]),
+    /// A file in `scripts/`, which is the last argument.
+    Script(&'static str),
+}
+
 struct Program {
     jars: &'static [&'static str],
-    /// With none, the class of the first argument is compiled.
-    script: Option<&'static str>,
+    code: Code,
     arguments: &'static [&'static str],
     /// A method and its calls.
     calls: (&'static str, i64),
@@ -30,35 +36,35 @@ const TOMCAT: Program = Program {
         "tomcat9-jaspic-api",
         "tomcat9-annotations-api",
     ],
-    script: None,
+    code: Code::Java(&["Server", "Loopback"]),
     arguments: &["Server"],
     calls: ("Server$Till.doGet", 600),
     objects: ("Server$Receipt", 600),
 };
 const FELIX: Program = Program {
     jars: &["org.apache.felix.framework"],
-    script: None,
+    code: Code::Java(&["Bundles"]),
     arguments: &["Bundles"],
     calls: ("Bundles$Activator.start", 20),
     objects: ("Bundles$Activator", 20),
 };
 const GUAVA: Program = Program {
     jars: &["guava", "guava-testlib", "junit4", "hamcrest"],
-    script: None,
+    code: Code::Java(&["Suite"]),
     arguments: &["Suite"],
     calls: ("Suite.main", 1),
     objects: ("Suite$Lists", 1),
 };
 const CLOJURE: Program = Program {
     jars: &["clojure", "spec.alpha", "core.specs.alpha"],
-    script: Some("classes.clj"),
+    code: Code::Script("classes.clj"),
     arguments: &["clojure.main"],
     calls: ("user$mint.invokeStatic", 40),
     objects: ("user.Coin", 40),
 };
 const GROOVY: Program = Program {
     jars: &["groovy-all"],
-    script: Some("classes.groovy"),
+    code: Code::Script("classes.groovy"),
     arguments: &["groovy.ui.GroovyMain"],
     calls: ("Coin.getValue", 10),
     objects: ("Coin", 10),
@@ -79,12 +85,15 @@ fn jars(names: &[&str]) -> Option<Vec<String>> {
 fn check(program: &Program, (release, option, profilers): Setup) -> Option<()> {
     let (jdk, mut class_path) = (jdk(release)?, jars(program.jars)?.join(":"));
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/real");
-    let script = program.script.map(|name| folder.join("scripts").join(name));
-    if script.is_none() {
-        let source = folder.join(format!("libraries/{}.java", program.arguments[0]));
-        let classes = jdks()[0].compile(&[source], &["-Xlint:-classfile", "-cp", &class_path]);
-        class_path += &format!(":{}", classes.display());
-    }
+    let script = match program.code {
+        Code::Script(name) => Some(folder.join("scripts").join(name)),
+        Code::Java(names) => {
+            let sources = Vec::from_iter(names.iter().map(|name| folder.join(format!("libraries/{name}.java"))));
+            let classes = jdks()[0].compile(&sources, &["-Xlint:-classfile", "-cp", &class_path]);
+            class_path += &format!(":{}", classes.display());
+            None
+        }
+    };
     let mut arguments = [&["-Xmx256m", option], program.arguments].concat();
     arguments.extend(script.as_deref().and_then(Path::to_str));
     let what = format!("{arguments:?} on JDK {release} under {profilers}");

@@ -1,13 +1,6 @@
-import java.io.BufferedReader;
 import java.io.IOException;
-import java.io.InputStreamReader;
 import java.lang.instrument.ClassFileTransformer;
 import java.lang.instrument.Instrumentation;
-import java.net.Proxy;
-import java.net.URI;
-import java.net.URLConnection;
-import java.nio.file.Files;
-import java.nio.file.Paths;
 import java.security.ProtectionDomain;
 import java.util.Arrays;
 import java.util.TreeMap;
@@ -15,8 +8,6 @@ import java.util.concurrent.atomic.AtomicLong;
 import javax.servlet.http.HttpServlet;
 import javax.servlet.http.HttpServletRequest;
 import javax.servlet.http.HttpServletResponse;
-import org.apache.catalina.Context;
-import org.apache.catalina.startup.Tomcat;
 
 /**
  * Tomcat on loopback with four steady clients, which check each reply. It stops when its standard input ends. If it is
@@ -53,13 +44,10 @@ public class Busy {
         }
     }
 
-    static void buy(int port, int item) {
+    static void buy(Loopback tomcat, int item) {
         try {
-            URLConnection connection = URI.create("http://127.0.0.1:" + port + "/?item=" + item).toURL().openConnection(Proxy.NO_PROXY);
-            try (BufferedReader reply = new BufferedReader(new InputStreamReader(connection.getInputStream(), "UTF-8"))) {
-                if (Integer.parseInt(reply.readLine()) != item) {
-                    throw new AssertionError("a wrong reply");
-                }
+            if (tomcat.ask(item) != item) {
+                throw new AssertionError("a wrong reply");
             }
             Thread.sleep(8);
         } catch (IOException | InterruptedException failure) {
@@ -72,21 +60,12 @@ public class Busy {
             error.printStackTrace();
             Runtime.getRuntime().halt(1);
         });
-        Tomcat tomcat = new Tomcat();
-        tomcat.setSilent(true);
-        tomcat.setBaseDir(Files.createTempDirectory(Paths.get("."), "tomcat").toAbsolutePath().toString());
-        tomcat.setPort(0);
-        tomcat.getConnector().setProperty("address", "127.0.0.1");
-        Context context = tomcat.addContext("", null);
-        Tomcat.addServlet(context, "till", new Till());
-        context.addServletMappingDecoded("/", "till");
-        tomcat.start();
-        int port = tomcat.getConnector().getLocalPort();
+        Loopback tomcat = new Loopback(new Till());
         Thread[] clients = new Thread[4];
         for (int i = 0; i < clients.length; i++) {
             clients[i] = new Thread(() -> {
                 for (int item = 0; !isOver; item++) {
-                    buy(port, item);
+                    buy(tomcat, item);
                 }
             });
             clients[i].start();
@@ -101,7 +80,6 @@ public class Busy {
             client.join();
         }
         tomcat.stop();
-        tomcat.destroy();
         System.out.println("served=" + SERVED);
     }
 }

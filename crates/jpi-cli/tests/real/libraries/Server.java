@@ -1,11 +1,7 @@
 import java.io.*;
-import java.net.*;
-import java.nio.file.*;
 import java.util.*;
 import java.util.concurrent.*;
 import javax.servlet.http.*;
-import org.apache.catalina.Context;
-import org.apache.catalina.startup.Tomcat;
 
 /** Tomcat on loopback, with four clients that make 150 requests each. */
 public class Server {
@@ -27,33 +23,22 @@ public class Server {
         }
     }
 
-    static long shop(int port) throws IOException {
+    static long shop(Loopback tomcat) throws IOException {
         long sum = 0;
         for (int item = 0; item < 150; item++) {
-            URLConnection connection = URI.create("http://127.0.0.1:" + port + "/?item=" + item).toURL().openConnection(Proxy.NO_PROXY);
-            try (BufferedReader reply = new BufferedReader(new InputStreamReader(connection.getInputStream(), "UTF-8"))) {
-                sum += Long.parseLong(reply.readLine());
-            }
+            sum += tomcat.ask(item);
         }
         return sum;
     }
 
     public static void main(String[] args) throws Exception {
-        Tomcat tomcat = new Tomcat();
-        tomcat.setBaseDir(Files.createTempDirectory(Paths.get("."), "tomcat").toAbsolutePath().toString());
-        tomcat.setPort(0);
-        tomcat.getConnector().setProperty("address", "127.0.0.1");
-        Context context = tomcat.addContext("", null);
-        Tomcat.addServlet(context, "till", new Till());
-        context.addServletMappingDecoded("/", "till");
-        tomcat.start();
+        Loopback tomcat = new Loopback(new Till());
         ExecutorService clients = Executors.newFixedThreadPool(4);
-        Callable<Long> client = () -> shop(tomcat.getConnector().getLocalPort());
+        Callable<Long> client = () -> shop(tomcat);
         for (Future<Long> sum : clients.invokeAll(Collections.nCopies(4, client))) {
             System.out.println(sum.get());
         }
         clients.shutdown();
         tomcat.stop();
-        tomcat.destroy();
     }
 }
