@@ -99,6 +99,15 @@ impl<'local> Jni<'local> {
         });
     }
 
+    /// What a static field of type `Class` holds. This initializes `owner`.
+    pub fn class_in(self, owner: Class<'_>, field: &jni::strings::JNIStr) -> Option<Class<'local>> {
+        let read = self.with_env(|env| {
+            let held = env.get_static_field(owner.typed(env), field, jni_sig!("Ljava/lang/Class;"))?.l()?;
+            Ok(self.wrap(held))
+        });
+        read.ok()?.map(Class)
+    }
+
     pub fn superclass(self, class: Class<'_>) -> Option<Class<'local>> {
         // SAFETY: see the top of the file; the answer is a new local reference or null.
         unsafe { Object::new(((**self.env).GetSuperclass)(self.env, class.0.raw)) }.map(Class)

@@ -60,6 +60,7 @@ pub(super) fn update(jni: Jni<'_>, session: Option<&Session>) {
         is_wanted(jni, session, (class, name), true) && !jni.has_no_code(class) || record(name).has_probes
     };
     pass(jni, session, is_chosen);
+    super::program::saw_earlier_classes();
 }
 
 fn is_wanted(jni: Jni<'_>, session: Option<&Session>, class: (Class<'_>, &str), is_counted: bool) -> bool {

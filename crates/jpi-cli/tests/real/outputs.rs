@@ -25,6 +25,23 @@ fn a_run_that_fails_to_start_leaves_the_earlier_trace() {
 }
 
 #[test]
+fn a_java_agent_is_not_taken_for_the_program() {
+    let script = r#"jpi run -q -o good.trcbin -- java Busy > /dev/null
+        echo 'Premain-Class: Meddler' > manifest; jar cfm meddler.jar manifest
+        agent="-agentpath:$(jpi agent-path)=JPIAgent:server=standalone,file=t.trcbin"
+        for profiler in CGProf HeapProf:objects=totals SampleProf; do
+            for agents in "$agent;$profiler -javaagent:meddler.jar" "-javaagent:meddler.jar $agent;$profiler"; do
+                cp good.trcbin t.trcbin
+                for main in Nope 'Quiet$NoMain'; do java $agents $main || cmp good.trcbin t.trcbin; done
+                java $agents Quiet; jpi report t.trcbin > report; grep -q '^Quiet ' report
+            done
+        done"#;
+    for jdk in [&jdks()[0], testkit::newest_jdk()] {
+        finish(jpi().shell(jdk, &[], script).env("CLASSPATH", JAVA.class_path())).success();
+    }
+}
+
+#[test]
 fn a_program_with_no_probes_that_ends_at_once_or_is_killed_replaces_the_earlier_trace() {
     let script = r#"jpi run -q -o t.trcbin -- java Busy > /dev/null
         is_of() { jpi report t.trcbin > report; grep -q "^$1" report; }
