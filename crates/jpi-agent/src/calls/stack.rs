@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::probe_cost::{WITH_CPU_CLOCK, WITH_ONE_CLOCK};
 use super::tree::{NodeId, ROOT, Step, Tree};
 use crate::jvm::ThreadField;
-use crate::kernel::symbols::MethodId;
+use crate::kernel::symbols::{self, MethodId};
 use crate::kernel::threads::Thread;
 use crate::os::CpuClock;
 
@@ -119,7 +119,9 @@ impl Stack {
         let cpu_ns = self.cpu.as_mut().map_or(0, |cpu| since(cpu.clock, &mut cpu.at_last_tick));
         self.last_seen = context;
         let top = self.frames.last();
-        if context == top.map_or(ROOT, |top| top.step.context) || context == ROOT {
+        // The thread may have moved on since it was seen. If it was in a timed call, the clock has that time already.
+        let is_hot = context != ROOT && symbols::method(tree.node(context).method).heat.column().is_some();
+        if !is_hot || top.is_some_and(|top| top.step.context == context) {
             return;
         }
         tree.node_mut(context).sampled_ns += wall_ns;

@@ -49,3 +49,10 @@ fn a_hot_method_keeps_its_time_in_threads_shorter_than_a_tick() {
     let [hot, task] = ["ShortThreads.hot", "ShortThreads.task"].map(|method| report.figure(method, "total_ns"));
     assert!(hot * 3 > task, "{hot} of {task}");
 }
+
+#[test]
+fn no_tick_goes_to_a_method_whose_calls_are_all_timed() {
+    let report = jpi().profile(newest_jdk(), &fixtures(), &[], &["Descent"]).report;
+    let descend = report.methods("Descent.descend").next().unwrap();
+    assert!(descend["estimated"] == false && descend["self_ns"] == descend["total_ns"], "{descend}");
+}
