@@ -82,6 +82,8 @@ impl Ids {
 pub struct Symbols {
     classes: IndexSet<String, FxBuildHasher>,
     methods: IndexMap<Method, MethodFacts, FxBuildHasher>,
+    /// The methods that differ only in their result, as a compiler's bridge does from its target.
+    namesakes: FxHashMap<Method, Vec<MethodIndex>>,
     pub threads: Vec<Thread>,
     class_ids: Ids,
     method_ids: Ids,
@@ -96,6 +98,7 @@ impl Default for Symbols {
         Symbols {
             classes: IndexSet::default(),
             methods: IndexMap::from_iter([(folded, MethodFacts::default())]),
+            namesakes: FxHashMap::default(),
             threads: Vec::new(),
             class_ids: Ids::default(),
             method_ids: Ids::default(),
@@ -152,8 +155,10 @@ impl Symbols {
     }
 
     fn define_method(&mut self, method: Method, facts: MethodFacts) -> MethodIndex {
-        let id = facts.id;
-        let index = self.methods.insert_full(method, facts).0 as MethodIndex;
+        let (id, without_result) = (facts.id, method.without_result());
+        let (index, earlier) = self.methods.insert_full(method, facts);
+        let index = index as MethodIndex;
+        self.namesakes.entry(without_result).or_default().extend(earlier.is_none().then_some(index));
         self.method_ids.insert(id, index);
         index
     }
@@ -217,12 +222,20 @@ impl Symbols {
         &self.threads[index as usize]
     }
 
-    /// Such as `a.B.f(int, String[])`.
+    /// Such as `a.B.f(int, String[])`, and `a.B.get(): Object` where only the result tells two methods apart.
     pub fn label(&self, index: MethodIndex) -> String {
         if index == FOLDED {
             return FOLDED_METHOD.into();
         }
-        self.method(index).label()
+        let method = self.method(index);
+        // Such a one is surely the bridge, so its target keeps the label that it has in any other trace.
+        let gives_object = |other: MethodIndex| self.method(other).signature.ends_with(")Ljava/lang/Object;");
+        let is_ambiguous = self.namesakes[&method.without_result()].iter().any(|&it| it != index && !gives_object(it));
+        let result = method.signature.rsplit_once(')').and_then(|(_, mut result)| next_type(&mut result));
+        match result.filter(|_| is_ambiguous) {
+            Some(result) => format!("{}: {}", method.label(), simple_name(result)),
+            None => method.label(),
+        }
     }
 }
 
@@ -230,10 +243,17 @@ impl Method {
     pub fn label(&self) -> String {
         let Method { class, name, signature } = self;
         let mut rest = signature.strip_prefix('(').unwrap_or_default();
-        let simple = |name: String| name.rsplit('.').next().unwrap_or_default().to_owned();
-        let parameters: Vec<String> = std::iter::from_fn(|| next_type(&mut rest).map(simple)).collect();
+        let parameters: Vec<String> = std::iter::from_fn(|| next_type(&mut rest).map(simple_name)).collect();
         format!("{class}.{name}({})", parameters.join(", "))
     }
+
+    fn without_result(&self) -> Method {
+        Method { signature: self.signature.split(')').next().unwrap_or_default().into(), ..self.clone() }
+    }
+}
+
+fn simple_name(class: String) -> String {
+    class.rsplit('.').next().unwrap_or_default().to_owned()
 }
 
 /// `int[]` for `[I`, and `a.b.C` for `a/b/C`.
@@ -251,4 +271,22 @@ fn next_type(rest: &mut &str) -> Option<String> {
     };
     *rest = after;
     Some(name.replace('/', ".") + &brackets)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_label_has_the_result_only_where_that_tells_methods_apart() {
+        let mut symbols = Symbols::default();
+        let signatures =
+            ["()Ljava/lang/Object;", "()La/B;", "(I)La/B;", "(I)[La/C;", "(J)Ljava/lang/Object;", "()La/B;"];
+        let methods = signatures.map(|signature| {
+            let method = Method { class: "a.S".into(), name: "get".into(), signature: signature.into() };
+            symbols.define_method(method, MethodFacts::default())
+        });
+        let labels = ["(): Object", "()", "(int): B", "(int): C[]", "(long)", "()"].map(|end| format!("a.S.get{end}"));
+        assert_eq!(methods.map(|method| symbols.label(method)), labels);
+    }
 }
