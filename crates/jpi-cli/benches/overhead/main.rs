@@ -27,6 +27,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("start-up", calls::start_up),
     ("memory", calls::memory),
     ("thread-sample-vm", threads::beside_jfr),
+    ("thread-events", threads::each_event),
     ("virtual-threads", threads::million_virtual_threads),
     ("accuracy", accuracy::shares),
     ("heap", heap::counting),

@@ -100,3 +100,14 @@ pub fn million_virtual_threads(bench: &Bench) {
         println!("| {name} | {:.1} | {half:.0} | {end:.0} |", run.wall_ms / 1e3);
     }
 }
+
+pub fn each_event(bench: &Bench) {
+    header("event | bare ns | added ns");
+    for event in ["notify", "notify-new", "interrupt", "park"] {
+        let [bare, ours] = [BARE, Launch::Jpi(&["--profiler", "thread"], &[])].map(|launch| {
+            let run = bench.run(jdk(25), launch, &["Signals", "12", event]);
+            run.steady_ms() * 1e6 / run.number("checksum")
+        });
+        println!("| {event} | {bare:.0} | {:.0} |", ours - bare);
+    }
+}
