@@ -46,9 +46,10 @@ public final class HeapProbes {
         }
     }
 
-    private static final boolean HAS_CLASS_WORD = hasClassWord();
+    /** A compact header is the mark alone, with the class in its top 22 bits. */
+    private static final boolean IS_COMPACT = Probes.offsetOf(Integer.class, "value") <= UNSAFE.addressSize();
     /** Not final, since the JIT does not compile a read at this offset if it is a constant. */
-    private static long classWord = UNSAFE.addressSize();
+    private static long classWordOffset = IS_COMPACT ? 4 : UNSAFE.addressSize();
 
     private HeapProbes() {}
 
@@ -105,15 +106,18 @@ public final class HeapProbes {
         setContext(outer == 0 ? cell & FOLDED | line & ~FOLDED : cell, ((outer ^ outer >>> 32) + (line >>> LINE_BITS)) * OTHER_MIX);
     }
 
-    /**
-     * Tells classes apart, and is above 0. The hash alone would not do: JDK 17's archive holds classes whose hashes are
-     * the first that the main thread draws. The word after an object's mark is the same for all of its class.
-     */
+    /** The JVM's number for an object's class. No other loaded class has it, but one that was unloaded may have had it. */
+    @ForceInline
+    @Hidden
+    private static int classWord(Object object) {
+        return UNSAFE.getInt(object, classWordOffset) >>> (IS_COMPACT ? 10 : 0);
+    }
+
+    /** Above 0. It tells apart the classes that have had one {@link #classWord} in turn. */
     @ForceInline
     @Hidden
     private static int type(Object object) {
-        int word = HAS_CLASS_WORD ? UNSAFE.getInt(object, classWord) : 0;
-        return System.identityHashCode(object.getClass()) + word * 31 & Integer.MAX_VALUE | 1;
+        return System.identityHashCode(object.getClass()) & Integer.MAX_VALUE | 1;
     }
 
     @DontInline
@@ -189,10 +193,10 @@ public final class HeapProbes {
         long home = CELLS + ((carrier & CELL_MASK) << CELL_SHIFT);
         if (UNSAFE.getLong(null, cell + CELL_OWNER) == thread && UNSAFE.getLong(null, home + CELL_CONNECTED) == carrier) {
             long callers = UNSAFE.getLong(null, cell + CELL_CALLERS);
-            long line = UNSAFE.getInt(null, cell + CELL_LINE) & ~FOLDED;
-            long entry = find(home, callers + line, type);
+            long site = ((long) classWord(object) << 32) + (UNSAFE.getInt(null, cell + CELL_LINE) & ~FOLDED);
+            long entry = find(home, callers + site, type);
             if (entry == 0 && UNSAFE.getInt(null, home + CELL_FOLDS) != 0 && callers != 0) {
-                entry = find(home, FOLDED + line, type);
+                entry = find(home, FOLDED + site, type);
             }
             if (entry != 0) {
                 int layout = UNSAFE.getInt(null, entry + ENTRY_LAYOUT);
@@ -206,7 +210,7 @@ public final class HeapProbes {
             }
         }
         if (UNSAFE.getLong(null, CELLS + SWITCH) != 0) {
-            countSlowly(object, type, length, thread, carrier);
+            countSlowly(object, classWord(object), type, length, thread, carrier);
         }
     }
 
@@ -236,12 +240,10 @@ public final class HeapProbes {
     public static native void ending();
 
     @Hidden
-    private static native void countSlowly(Object object, int type, int length, long threadId, long carrierId);
+    private static native void countSlowly(Object object, int classWord, int type, int length, long threadId, long carrierId);
 
     @Hidden
     private static native long findCell(long threadId);
-
-    private static native boolean hasClassWord();
 
     private static native long link();
 }

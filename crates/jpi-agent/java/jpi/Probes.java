@@ -11,7 +11,7 @@ package jpi;
  */
 public final class Probes {
     private static final Unsafe UNSAFE = Unsafe.getUnsafe();
-    static final long THREAD_ID = threadIdOffset();
+    static final long THREAD_ID = offsetOf(Thread.class, "tid");
     private static final long CELLS = link();
     private static final long TABLE = tableAddress();
     /** Whatever a thread's field holds, masked with this it is a row that may be read. */
@@ -38,9 +38,9 @@ public final class Probes {
 
     private Probes() {}
 
-    private static long threadIdOffset() {
+    static long offsetOf(Class<?> owner, String field) {
         try {
-            return UNSAFE.objectFieldOffset(Thread.class.getDeclaredField("tid"));
+            return UNSAFE.objectFieldOffset(owner.getDeclaredField(field));
         } catch (NoSuchFieldException absent) {
             throw new InternalError(absent);
         }

@@ -37,7 +37,7 @@ pub fn charge(jni: Jni<'_>, recording: &Recording, new: &Allocation<'_>, key: Ke
             [b'[', element, ..] => recording.layouts.get()?.of_array(*element),
             _ => Layout::instance(jni.size_of(new.object).ok()?),
         };
-        let (key, tally) = match key.class_hash < 0 && jni.overrides_clone(class) {
+        let (key, tally) = match key.class.hash < 0 && jni.overrides_clone(class) {
             true => (key, Tally::Repeat),
             false => tally(jni, recording, new, &name, key, folds)?,
         };

@@ -30,6 +30,7 @@ use parking_lot::MutexGuard;
 pub use cells::{Cell, index_for as cell_index, reserve as reserve_cells};
 pub use own_objects::{hold_off_census, note as note_own_object};
 pub use profiler::{HeapProfiler, Inspection, inspect, on_explicit_collection, on_program_end, on_vm_death};
+pub use table::ClassKey;
 pub use unprobed::{on_jni_allocation, on_vm_allocation};
 
 use self::lanes::{Lane, Tally};
@@ -51,8 +52,7 @@ static COLLECTIONS: AtomicU32 = AtomicU32::new(0);
 #[derive(Clone, Copy)]
 pub struct Allocation<'local> {
     pub object: Object<'local>,
-    /// A number for its class. The sign bit is set for the result of a virtual call of `clone`.
-    pub class_hash: i32,
+    pub class: ClassKey,
     /// Negative for an instance.
     pub length: i32,
     /// Only where the class and the length do not tell it.
@@ -78,7 +78,7 @@ pub fn count(jni: Jni<'_>, allocation: Allocation<'_>) {
 #[inline]
 fn count_and_follow(jni: Jni<'_>, allocation: Allocation<'_>, weak: &mut Option<Weak>) -> Option<()> {
     let home = cells::of(allocation.carrier)?;
-    let key = Key { context: cells::of(allocation.thread)?.context(), class_hash: allocation.class_hash };
+    let key = Key { context: cells::of(allocation.thread)?.context(), class: allocation.class };
     let mut lane = lanes::lock(home);
     if !lane.recording.as_ref().is_some_and(|recording| recording.is_counting()) {
         let recording = profiler::current().filter(|recording| recording.is_counting())?;

@@ -19,22 +19,27 @@ pub struct Context {
     pub line: u32,
 }
 
+/// What `HeapProbes.classWord` and `HeapProbes.type` give.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ClassKey {
+    pub word: i32,
+    /// Never 0. The sign bit is set for the result of a virtual call of `clone`.
+    pub hash: i32,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Key {
     pub context: Context,
-    /// Never 0.
-    pub class_hash: i32,
-}
-
-impl Context {
-    /// As an entry has it.
-    #[inline]
-    pub fn word(self) -> i64 {
-        self.callers.wrapping_add(self.line.into())
-    }
+    pub class: ClassKey,
 }
 
 impl Key {
+    /// All but the class's hash, as an entry has it.
+    #[inline]
+    fn word(self) -> i64 {
+        self.context.callers.wrapping_add((i64::from(self.class.word) << 32) + i64::from(self.context.line))
+    }
+
     pub fn folded(self) -> Key {
         let callers = if self.context.callers == 0 { 0 } else { FOLDED };
         Key { context: Context { callers, ..self.context }, ..self }
@@ -111,13 +116,13 @@ impl<T> Table<T> {
     /// The key's entry, or the free one where it belongs.
     #[inline]
     fn search(&self, key: Key) -> usize {
-        let hash = key.context.word().wrapping_add(key.class_hash.into()).wrapping_mul(MIX).cast_unsigned() >> 39;
+        let hash = key.word().wrapping_add(key.class.hash.into()).wrapping_mul(MIX).cast_unsigned() >> 39;
         let mut index = hash as usize / size_of::<Entry>();
         loop {
             index &= self.entries.len() - 1;
             let entry = &self.entries[index];
             let class_hash = entry.class_hash.load(Relaxed);
-            if class_hash == 0 || (class_hash, entry.context.load(Relaxed)) == (key.class_hash, key.context.word()) {
+            if class_hash == 0 || (class_hash, entry.context.load(Relaxed)) == (key.class.hash, key.word()) {
                 return index;
             }
             index += 1;
@@ -141,7 +146,7 @@ impl<T> Table<T> {
             }
         }
         self.rows.push(Row { key, entry: 0, granted: 0, objects_taken: 0, value });
-        let (context, class_hash) = (key.context.word().into(), key.class_hash.into());
+        let (context, class_hash) = (key.word().into(), key.class.hash.into());
         self.settle(self.rows.len() - 1, Entry { context, class_hash, layout: layout.0.into(), ..Entry::default() });
         self.rows.len() - 1
     }
@@ -209,8 +214,8 @@ mod tests {
                 let sum = sums.entry(key).or_default();
                 *sum = (sum.0 + objects, sum.1 + bytes);
             };
-            for (context, class_hash, size, grant, dice) in steps {
-                let key = Key { context: Context { callers: context << 30, line: 7 }, class_hash };
+            for (context, class, size, grant, dice) in steps {
+                let key = Key { context: Context { callers: context << 24, line: 7 }, class: ClassKey { word: class / 2, hash: 1 + class % 2 } };
                 let row = table.find(key).unwrap_or_else(|| table.insert(key, Layout::default(), key));
                 if table.count(row, size) {
                     table.grant(row, grant);

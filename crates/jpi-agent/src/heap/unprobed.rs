@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use tptp_protocol::trace::Note;
 
 use super::profiler::{self, Recording};
-use super::{Allocation, cells, lanes, own_objects};
+use super::{Allocation, ClassKey, cells, lanes, own_objects};
 use crate::jvm::{self, Jni, MethodInfo, Object};
 use crate::kernel::{muting, symbols};
 
@@ -76,9 +76,9 @@ fn count(jni: Jni<'_>, object: Object<'_>) -> Option<()> {
     let thread = jni.current_thread().ok()?;
     let (class, id) = (jni.class_of(object).ok()?, jni.thread_id(thread).ok()?);
     let carrier = if jni.is_virtual(thread) { lanes::home()?.thread() } else { id };
-    // The probes' numbers for classes are odd.
-    let class_hash = symbols::class_id(&jni.class_name(class).ok()?, "").cast_signed() * 2;
+    // The probes' hashes are odd.
+    let class = ClassKey { word: 0, hash: symbols::class_id(&jni.class_name(class).ok()?, "").cast_signed() * 2 };
     let size = Some(jni.size_of(object).ok()?);
-    super::count(jni, Allocation { object, class_hash, length: -1, size, thread: id, carrier });
+    super::count(jni, Allocation { object, class, length: -1, size, thread: id, carrier });
     Some(())
 }

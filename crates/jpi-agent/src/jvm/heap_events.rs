@@ -6,12 +6,12 @@ use std::sync::OnceLock;
 
 use jni::jni_str;
 use jvmti_bindings::env::Jvmti;
-use jvmti_bindings::sys::jni::{JNIEnv, JNINativeInterface_, jboolean, jint, jlong, jobject};
+use jvmti_bindings::sys::jni::{JNIEnv, JNINativeInterface_, jint, jlong, jobject};
 use jvmti_bindings::sys::jvmti::{self as sys, jvmtiCapabilities, jvmtiEnv, jvmtiEventCallbacks};
 
 use super::heap_walk::new_environment;
 use super::{Class, Jni, Object, Result, contain};
-use crate::heap::{self, Allocation};
+use crate::heap::{self, Allocation, ClassKey};
 
 /// The address of an environment of the heap profiler's own, so that its events are not another profiler's concern.
 static WATCHER: OnceLock<usize> = OnceLock::new();
@@ -126,9 +126,8 @@ unsafe extern "system" fn vm_object_alloc(
 
 fn register(jni: Jni<'_>, probes: Class<'_>) -> Result<()> {
     let natives = [
-        (jni_str!("countSlowly"), jni_str!("(Ljava/lang/Object;IIJJ)V"), count_slowly as *mut c_void),
+        (jni_str!("countSlowly"), jni_str!("(Ljava/lang/Object;IIIJJ)V"), count_slowly as *mut c_void),
         (jni_str!("findCell"), jni_str!("(J)J"), find_cell as *mut c_void),
-        (jni_str!("hasClassWord"), jni_str!("()Z"), has_class_word as *mut c_void),
         (jni_str!("collected"), jni_str!("()V"), collected as *mut c_void),
         (jni_str!("ending"), jni_str!("()V"), ending as *mut c_void),
     ];
@@ -148,23 +147,20 @@ unsafe extern "system" fn count_slowly(
     env: *mut JNIEnv,
     _: jobject,
     object: jobject,
-    class_hash: jint,
+    word: jint,
+    hash: jint,
     length: jint,
     thread: jlong,
     carrier: jlong,
 ) {
     // SAFETY: a native method gets this thread's environment, and references that last until it returns.
     let (jni, Some(object)) = (unsafe { (Jni::new(env), Object::new(object)) }) else { return };
-    contain((), || heap::count(jni, Allocation { object, class_hash, length, size: None, thread, carrier }));
+    let class = ClassKey { word, hash };
+    contain((), || heap::count(jni, Allocation { object, class, length, size: None, thread, carrier }));
 }
 
 extern "system" fn find_cell(_: *mut JNIEnv, _: jobject, thread: jlong) -> jlong {
     contain(None, || Some(heap::cell_index(thread))).unwrap_or_else(|| heap::cell_index(0))
-}
-
-/// From JDK 24 on, headers may be compact.
-extern "system" fn has_class_word(_: *mut JNIEnv, _: jobject) -> jboolean {
-    contain(false, || super::java_release() < 24).into()
 }
 
 unsafe extern "system" fn collected(env: *mut JNIEnv, _: jobject) {

@@ -51,6 +51,17 @@ fn every_way_to_allocate_counts_as_the_jvm_counts_it_after_warm_up() {
 }
 
 #[test]
+fn classes_with_one_identity_hash_are_told_apart() {
+    let headers = [(newest_jdk(), "-XX:+UseCompactObjectHeaders"), (newest_jdk(), "-XX:-UseCompressedClassPointers")];
+    for (jdk, flag) in jdks().iter().map(|jdk| (jdk, "-showversion")).chain(headers) {
+        let one_hash = ["-XX:+IgnoreUnrecognizedVMOptions", "-XX:+UnlockExperimentalVMOptions", "-XX:hashCode=2"];
+        let run = jpi().profile(jdk, &FIXTURES, HEAP, &[&one_hash[..], &[flag, "Mixed"]].concat());
+        let counts = ["Mixed", "Mixed[]", "short[]"].map(|class| objects_at(&run.report, "make", class));
+        assert_eq!(counts, [CALLS; 3], "JDK {} {flag}", jdk.version);
+    }
+}
+
+#[test]
 fn what_native_code_and_the_jvm_make_counts_once() {
     let (jpi, include) = (jpi(), newest_jdk().home.join("include"));
     let library = jpi.path("libnatives.so");
