@@ -14,7 +14,7 @@ use rustc_hash::FxHashSet;
 use tptp_protocol::filter::Filters;
 use tptp_protocol::options::AgentLine;
 
-use crate::jvm::{self, Event, Jni, Object};
+use crate::jvm::{self, Jni, Object};
 use crate::kernel::{jdk, muting};
 use crate::say;
 
@@ -61,7 +61,7 @@ fn compiler(line: &AgentLine) -> Compiler {
 pub fn start(jni: Jni<'_>) {
     let Some(agent) = AGENT.get() else { return };
     agent.is_defining.store(true, Relaxed);
-    if let Err(error) = jvm::set_event(Event::ClassFileLoad, true) {
+    if let Err(error) = crate::kernel::hook_classes() {
         say(format_args!("the program runs without its probes: {error}"));
     }
     // A class cannot be defined before its superclass is.

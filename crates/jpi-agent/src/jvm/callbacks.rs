@@ -8,7 +8,7 @@ use jvmti_bindings::sys::jni::{JNI_ERR, JNI_OK, JNIEnv, JavaVM, jint, jobject};
 use jvmti_bindings::sys::jvmti::{jvmtiCapabilities, jvmtiEnv, jvmtiEventCallbacks};
 
 use super::tool::tool;
-use super::{Event, Jni, Object, Result, VM, Vm, contain, set_event};
+use super::{Class, Event, Jni, Object, Result, VM, Vm, contain, set_event};
 use crate::{kernel, say, startup};
 
 /// # Safety
@@ -105,7 +105,7 @@ unsafe extern "system" fn thread_end(_: *mut jvmtiEnv, env: *mut JNIEnv, thread:
 unsafe extern "system" fn class_file_load(
     _: *mut jvmtiEnv,
     env: *mut JNIEnv,
-    _redefined: jobject,
+    redefined: jobject,
     loader: jobject,
     name: *const c_char,
     _domain: jobject,
@@ -115,15 +115,21 @@ unsafe extern "system" fn class_file_load(
     new_data: *mut *mut u8,
 ) {
     let Some(len) = usize::try_from(len).ok().filter(|_| !data.is_null()) else { return };
-    // SAFETY: the JVM gives this thread's environment, a loader or null, a NUL-terminated name or null, and `len`
-    // readable bytes. All stay valid until the hook returns, and nothing keeps a borrow of them.
-    let (jni, loader, name, original) = unsafe {
+    // SAFETY: the JVM gives this thread's environment, a class and a loader or nulls, a NUL-terminated name or null, and
+    // `len` readable bytes. All stay valid until the hook returns, and nothing keeps a borrow of them.
+    let (jni, redefined, loader, name, original) = unsafe {
         let name = (!name.is_null()).then(|| CStr::from_ptr(name).to_bytes());
-        (Jni::new(env), Object::new(loader), name, std::slice::from_raw_parts(data, len))
+        (
+            Jni::new(env),
+            Object::new(redefined).map(Class),
+            Object::new(loader),
+            name,
+            std::slice::from_raw_parts(data, len),
+        )
     };
     contain(None, || {
         jni.allow_for_outer_frames();
-        let rewritten = kernel::on_class_file(jni, loader, name, original)?;
+        let rewritten = kernel::on_class_file(jni, redefined, loader, name, original)?;
         let rewritten_len = jint::try_from(rewritten.len()).ok()?;
         let tool = tool();
         let mut memory = tool.allocate(rewritten.len()).ok()?;

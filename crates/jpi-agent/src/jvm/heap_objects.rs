@@ -26,6 +26,11 @@ impl Weak {
         unsafe { ((**jni.env).IsSameObject)(jni.env, self.0, null_mut()) != 0 }
     }
 
+    pub fn is(&self, jni: Jni<'_>, object: Object<'_>) -> bool {
+        // SAFETY: see the top of the file.
+        unsafe { ((**jni.env).IsSameObject)(jni.env, self.0, object.raw) != 0 }
+    }
+
     #[inline]
     pub fn delete(self, jni: Jni<'_>) {
         // SAFETY: see the top of the file; nothing else has the reference.

@@ -25,6 +25,8 @@ const PATIENCE: Duration = Duration::from_secs(1);
 struct Record {
     /// Whether any of them may have probes.
     has_probes: bool,
+    /// The last session that gave one probes.
+    probed_in: u64,
     /// The session in which one was last loaded, and whether that gave it probes.
     last_load: (u64, bool),
     is_being_retransformed: bool,
@@ -46,10 +48,17 @@ pub(super) fn note(session: &Session, name: &str, is_probed: bool) -> bool {
     let mut records = RECORDS.lock();
     let record = records.entry(hash(name)).or_default();
     record.has_probes |= is_probed;
+    if is_probed {
+        record.probed_in = session.id;
+    }
     if !record.is_being_retransformed {
         record.last_load = (session.id, is_probed);
     }
     record.is_being_retransformed
+}
+
+pub(super) fn had_probes_from(session: &Session, name: &str) -> bool {
+    record(name).probed_in == session.id
 }
 
 /// Call it once `session` is the current one.

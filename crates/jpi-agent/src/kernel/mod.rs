@@ -17,6 +17,7 @@ mod program;
 mod rewrite;
 mod session;
 pub mod stacks;
+mod swaps;
 pub mod symbols;
 pub mod thread_cells;
 pub mod threads;
@@ -39,7 +40,7 @@ pub use trace_writer::TraceWriter;
 use self::session::Session;
 use self::symbols::MethodId;
 use self::threads::Thread;
-use crate::jvm::{self, Direct, Event, Here, Jni, JvmError, Object, VmEvent};
+use crate::jvm::{self, Class, Direct, Event, Here, Jni, JvmError, Object, VmEvent};
 use crate::{probekit_agent, say};
 
 /// What a [`Profiler`] inside this library has beyond a plug-in: probes of its own. It lasts for one session, and gets
@@ -105,7 +106,7 @@ pub fn start(jni: Jni<'_>, settings: Settings, sink: Box<dyn Sink>) -> Result<()
         jvm::set_event(Event::VirtualThreadEnd, true)?;
     }
     let session = Session::open(jni, settings, sink)?;
-    jvm::set_event(Event::ClassFileLoad, true)?;
+    hook_classes()?;
     *CURRENT.write() = Some(session.clone());
     loaded::update(jni, Some(&session));
     events::subscribe(Some(&session));
@@ -155,7 +156,7 @@ pub fn stop(jni: Jni<'_>) {
         // constant pool. A NaN equals no entry there, so a pool with one would triple at each attach.
         loaded::update(jni, None);
         // A failure does no harm: the profilers ignore classes when there is no session.
-        let _ = jvm::set_event(Event::ClassFileLoad, probekit_agent::is_on());
+        let _ = jvm::set_event(Event::ClassFileLoad, probekit_agent::is_on() || swaps::is_watching());
         tidying::soon();
     });
 }
@@ -212,12 +213,25 @@ fn command(jni: Jni<'_>, work: impl FnOnce(&Session)) {
     }
 }
 
-/// The class with probes, if it gets any.
-pub fn on_class_file(jni: Jni<'_>, loader: Option<Object<'_>>, name: Option<&[u8]>, bytes: &[u8]) -> Option<Vec<u8>> {
+/// From now on classes come to [`on_class_file`].
+pub fn hook_classes() -> jvm::Result<()> {
+    jvm::set_event(Event::ClassFileLoad, true).inspect(|()| swaps::watch())
+}
+
+/// The bytes that the class is to have, if they are not the JVM's. `loaded` is given unless it is being loaded.
+pub fn on_class_file(
+    jni: Jni<'_>,
+    loaded: Option<Class<'_>>,
+    loader: Option<Object<'_>>,
+    name: Option<&[u8]>,
+    bytes: &[u8],
+) -> Option<Vec<u8>> {
     program::look_at_this_thread(jni);
-    let probed = probekit_agent::rewrite(jni, loader, name, bytes);
-    let bytes = probed.as_deref().unwrap_or(bytes);
-    current().and_then(|session| rewrite::class(jni, &session, loader, name, bytes)).or(probed)
+    let swapped = loaded.and_then(|class| swaps::latest_bytes(jni, class, bytes));
+    let probed = probekit_agent::rewrite(jni, loader, name, swapped.as_deref().unwrap_or(bytes));
+    let changed = probed.or_else(|| swapped.as_deref().map(Vec::from));
+    let bytes = changed.as_deref().unwrap_or(bytes);
+    current().and_then(|session| rewrite::class(jni, &session, loader, name, bytes)).or(changed)
 }
 
 pub fn on_thread_end(jni: Jni<'_>, thread: Object<'_>) {

@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use jni::{jni_sig, jni_str};
 use jpi_instrument::ClassFile;
+use jpi_instrument::opcode::INVOKESTATIC;
 use tptp_protocol::options::Settings;
 
 use super::SessionError;
@@ -84,6 +85,18 @@ fn define(jni: Jni<'_>, bytes: &[u8]) -> Result<Global, SessionError> {
 
 pub fn is_ours(class: &str) -> bool {
     class.starts_with("java.lang.Jpi")
+}
+
+/// True of bytes that another agent has copied from a class with probes. A name in the pool is no proof: the JVM keeps
+/// a class's old constants.
+pub(super) fn are_called_by(bytes: &[u8]) -> bool {
+    const PREFIX: &[u8] = b"java/lang/Jpi";
+    let calls_probe = |class: ClassFile<'_>| {
+        let bodies = (0..class.methods.len()).filter_map(|index| class.body(index).ok().flatten());
+        let mut calls = bodies.flat_map(|body| body.instructions).filter(|it| it.opcode == INVOKESTATIC);
+        calls.any(|call| class.pool.member(call.operand).is_ok_and(|it| it.class.starts_with(PREFIX)))
+    };
+    memchr::memmem::find(bytes, PREFIX).is_some() && ClassFile::parse(bytes).is_ok_and(calls_probe)
 }
 
 /// Shows `visit` the arrays that the probes keep on the heap.

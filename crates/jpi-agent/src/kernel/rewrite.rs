@@ -42,6 +42,13 @@ fn with_probes(
         session.coverage.saw_application_class();
     }
     let is_included = filter.may_include_a_method() && !is_an_agents(&name);
+    if probes::are_called_by(bytes) {
+        if is_included && !loaded::had_probes_from(session, &name) {
+            let reason = "another agent redefined it with the probes of an earlier profile".to_owned();
+            session.output.send(|trace| trace.event(Skipped { class: name, reason, ..Skipped::default() }));
+        }
+        return None;
+    }
     let hooked = |bytes: &[u8]| hooks::add(jni, session, loader, (&name, is_included), bytes);
     if !is_included || !session.probes_methods() {
         filter.rule_for_whole_class().filter(|_| !is_jdk).inspect(|rule| session.coverage.excluded(rule));

@@ -5,6 +5,7 @@ mod attach;
 mod push;
 mod queries;
 mod rules;
+mod swaps;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};

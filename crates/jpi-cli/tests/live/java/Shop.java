@@ -55,6 +55,19 @@ public class Shop {
                 return Herd.drive(count);
             case "churn":
                 return Herd.churn();
+            case "edition":
+                return Edition.name();
+            case "swap":
+                Swapper.swap(count);
+                return Edition.name();
+            case "fail-to-swap":
+                Swapper.failToSwap();
+                return Edition.name();
+            case "copy":
+                Swapper.copy();
+                return Edition.name();
+            case "litter":
+                return Other.litter(count);
             case "trivial":
                 return Other.same(count);
             case "other":
@@ -78,6 +91,15 @@ public class Shop {
 }
 
 class Other {
+    static long[] kept;
+
+    static int litter(int arrays) {
+        for (int i = 0; i < arrays; i++) {
+            kept = new long[1];
+        }
+        return arrays;
+    }
+
     static int same(int number) {
         return number;
     }
