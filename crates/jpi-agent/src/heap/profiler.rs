@@ -115,7 +115,10 @@ impl Recording {
     }
 
     fn inspect(&self, jni: Jni<'_>, ledger: &mut Ledger, inspection: Inspection) {
+        let before = COLLECTIONS.load(Relaxed);
         let has_collected = !VM_IS_DYING.load(Relaxed) && !collections::are_disabled() && jni.collect_garbage().is_ok();
+        // A session that is ending gets no more events.
+        COLLECTIONS.fetch_max(before + u32::from(has_collected), Relaxed);
         self.sweep(jni, ledger);
         self.snapshot(ledger, has_collected);
         if !has_collected {

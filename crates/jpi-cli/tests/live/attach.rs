@@ -216,6 +216,22 @@ fn virtual_threads_that_outlive_a_session_are_counted_exactly_in_the_next() {
 }
 
 #[test]
+fn garbage_that_no_collection_has_met_is_not_live_at_a_detach() {
+    for (jdk, options) in jdks().iter().zip([&[][..], &["--each-object"]].into_iter().cycle()) {
+        let jpi = jpi();
+        let mut shop = Shop::start(&jpi, jdk, &[]);
+        let mut attached = shop.attach(&jpi, &[&["--profiler", "heap", "-o", "t.trcbin"], options].concat());
+        shop.ask("litter 1000");
+        attached.signal(Signal::SIGINT);
+        assert!(attached.wait().success(), "{}", attached.stderr());
+        let report = jpi.report(&jpi.path("t.trcbin"));
+        let site = report.list("allocation_sites").iter().find(|site| site["method"]["name"] == "litter").unwrap();
+        assert_eq!([&site["objects"], &site["live_objects"]], [1000, 1], "JDK {}", jdk.version);
+        shop.end();
+    }
+}
+
+#[test]
 fn root_reaches_another_users_jvm() {
     if !nix::unistd::geteuid().is_root() {
         return skip("only root can start a JVM as another user");
