@@ -6,8 +6,9 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
 use jpi_report::diff::{Diff, Metric};
-use jpi_report::text::TextOptions;
+use jpi_report::text::{TextOptions, printable};
 use jpi_report::{Profile, View};
+use tptp_protocol::trace::Skipped;
 
 use crate::files;
 
@@ -15,6 +16,7 @@ use crate::files;
 const REGRESSION: u8 = 3;
 /// These differ between two runs of one program, with no harm done.
 const UP_TO_THE_JVM: [&str; 2] = ["classes", "code"];
+const NEED_CALL_PROBES: [&str; 3] = ["calls", "time", "cpu"];
 
 /// Show what changed in calls, time, allocation and blocking between two traces
 #[derive(clap::Args)]
@@ -83,12 +85,32 @@ pub fn run(args: Args) -> Result<ExitCode> {
     for (path, profile) in [(&args.old, &old), (&args.new, &new)] {
         ensure!(profile.run.cut.is_none(), "--fail-above cannot judge {}, which is cut short", path.display());
     }
+    let judged = judged(&diff, &args.on)?;
+    if judged.iter().any(|metric| NEED_CALL_PROBES.contains(&metric.name)) {
+        refuse_lost_probes(&views[0], &new)?;
+    }
     let mut code = ExitCode::SUCCESS;
-    for metric in judged(&diff, &args.on)?.into_iter().filter(|metric| metric.rose_above(limit)) {
+    for metric in judged.into_iter().filter(|metric| metric.rose_above(limit)) {
         files::warn(&format!("rose by more than {limit}%: {}", metric.describe()));
         code = ExitCode::from(REGRESSION);
     }
     Ok(code)
+}
+
+/// A method that has grown too large for probes would seem to make no calls.
+fn refuse_lost_probes(old: &View, new: &Profile) -> Result<()> {
+    for stats in old.call_stats().methods.iter().filter(|stats| stats.own.calls > 0) {
+        let method = old.symbols().method(stats.method);
+        let is_it = |it: &&Skipped| {
+            it.class == method.class
+                && (it.method.is_empty() || it.method == method.name && it.signature == method.signature)
+        };
+        if let Some(Skipped { reason, .. }) = new.run.skipped.iter().find(is_it) {
+            let label = printable(&method.label());
+            bail!("--fail-above cannot judge calls or time, since the new trace lacks {label}: {}", printable(reason));
+        }
+    }
+    Ok(())
 }
 
 /// A gate must not pass for want of data.

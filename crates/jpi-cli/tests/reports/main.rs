@@ -117,6 +117,20 @@ fn the_gate_fails_only_above_its_limit() {
 }
 
 #[test]
+fn the_gate_cannot_judge_calls_if_a_method_has_lost_its_probes() {
+    let folder = Folder::new();
+    for (method, status) in [("fib", 1), ("neverCalled", 0)] {
+        let skipped =
+            format!(r#"<jpiSkipped class="demo.Main" method="{method}" signature="(I)J" reason="too long"/>"#);
+        folder.write(
+            "new.trcxml",
+            &folder.read("aggregated.trcxml").replace("<traceEnd", &format!("{skipped}<traceEnd")),
+        );
+        assert_eq!(folder.jpi("diff aggregated.trcxml new.trcxml --fail-above 5% --on calls").0, status, "{method}");
+    }
+}
+
+#[test]
 fn the_gate_judges_loaded_classes_only_when_asked() {
     let folder = Folder::new();
     for (name, loads) in [("few.trcxml", 1), ("many.trcxml", 2)] {

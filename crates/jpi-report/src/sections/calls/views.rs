@@ -259,7 +259,7 @@ impl Section for Calls {
         let folded_calls = self.folded_calls(view);
         let folded = format!(
             "The call tree grew too large, so {} were folded: they keep their caller but not their whole stack. \
-             Counts and self times are unaffected.",
+             Counts and self times are unaffected; in a stack, the callers above them lack their time.",
             counted(folded_calls, "call")
         );
         Vec::from_iter((folded_calls > 0).then_some(folded))
