@@ -69,6 +69,9 @@ impl Attach {
         if super::await_start(&mut client, &interruption)? && !self.quiet {
             tell(&format!("jpi: profiling {} (pid {}); Ctrl-C stops\n", printable(&jvm.program()), jvm.pid));
         }
+        if jvm.has_debug_agent() && !self.quiet {
+            tell("jpi: a debugger must connect anew: changing a class clears its breakpoints and moves its code\n");
+        }
         match self.record(client, interruption) {
             // The trace itself says if it is cut short.
             Err(error) if matches!(error.downcast_ref(), Some(Error::Ended)) => {}

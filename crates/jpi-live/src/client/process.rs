@@ -83,6 +83,11 @@ impl Jvm {
         self.pid != self.own_pid || mounts(&self.pid.to_string()) != mounts("self")
     }
 
+    pub fn has_debug_agent(&self) -> bool {
+        let maps = fs::read(format!("/proc/{}/maps", self.pid)).unwrap_or_default();
+        maps.split(|&byte| byte == b'\n').any(|mapping| mapping.ends_with(b"/libjdwp.so"))
+    }
+
     /// Opens a path as the JVM would: its links cannot lead to our own files.
     pub(super) fn open(&self, path: &Path, flags: OFlags) -> io::Result<File> {
         let (root, flags) = (File::open(format!("/proc/{}/root", self.pid))?, flags | OFlags::CLOEXEC);
