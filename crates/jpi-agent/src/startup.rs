@@ -105,7 +105,7 @@ pub fn on_vm_init(jni: Jni<'_>) {
 }
 
 pub fn on_vm_death(jni: Jni<'_>) {
-    crate::heap::on_vm_death();
+    kernel::collections::on_vm_death();
     crate::live::hold_if_asked(jni);
     crate::probekit_agent::on_vm_death();
     kernel::shut_down(jni);

@@ -24,11 +24,15 @@ pub struct Rule {
     pub include: bool,
 }
 
+/// TPTP spells the names of constructors and initializers without angle brackets.
+pub(crate) fn jvm_method_name(method: &str) -> String {
+    method.replace("-init-", "<init>").replace("-clinit-", "<clinit>")
+}
+
 impl Rule {
     /// Takes a class with dots or slashes, and constructors in the JVM's spelling or TPTP's.
     pub fn new(class: &str, method: &str, include: bool) -> Rule {
-        let method = method.replace("-init-", "<init>").replace("-clinit-", "<clinit>");
-        Rule { class: class.replace('/', "."), method, include }
+        Rule { class: class.replace('/', "."), method: jvm_method_name(method), include }
     }
 
     /// `INCLUDE` or `EXCLUDE`, in any case, as a value for [`Rule::include`].

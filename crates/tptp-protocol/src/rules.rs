@@ -9,6 +9,7 @@
 
 use std::time::Duration;
 
+use crate::filter::jvm_method_name;
 use crate::text::{numbered_lines, wildcard_match};
 
 const MOST_RULES: usize = 1000;
@@ -111,7 +112,15 @@ impl Rule {
         let (class, method) = (parts.filter(|&(class, method)| is_name(class) && is_name(method)))
             .ok_or("a name such as Shop.checkout, or for live objects Order, with no parameters")?;
         let (text, takes_snapshot) = (words.join(" "), before_action.is_some());
-        Ok(Rule { line, text, class: class.to_owned(), method: method.to_owned(), measure, limit, takes_snapshot })
+        Ok(Rule {
+            line,
+            text,
+            class: class.to_owned(),
+            method: jvm_method_name(method),
+            measure,
+            limit,
+            takes_snapshot,
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use tptp_protocol::trace::{ClassCensus, HeapCensus};
 
+use super::gate::Closed;
 use super::ledger::Ledger;
 use super::own_objects;
 use crate::jvm::{self, Jni, Result, Tags};
@@ -17,7 +18,8 @@ fn is_filler(class: &str) -> bool {
     class.contains("jdk.internal.vm.Filler")
 }
 
-pub fn send(jni: Jni<'_>, ledger: &mut Ledger) -> Result<()> {
+/// `is_wider` says that the heap may hold objects which were made while nothing was counted.
+pub fn send(jni: Jni<'_>, ledger: &mut Ledger, gate: Closed, is_wider: bool) -> Result<()> {
     let (tags, classes) = (Tags::new()?, jni.loaded_classes()?);
     let alone = own_objects::hold_off_census();
     own_objects::each(jni, |object| tags.set_weak(object, OURS));
@@ -31,12 +33,13 @@ pub fn send(jni: Jni<'_>, ledger: &mut Ledger) -> Result<()> {
         tags.set(class.object(), OURS)?;
     }
     let mut counts = vec![(0, 0); classes.len()];
+    gate.before_walk();
     tags.each_object(|class_tag, size, tag| {
         if let Some((objects, bytes)) = counts.get_mut((class_tag - 1) as usize).filter(|_| tag != OURS) {
             (*objects, *bytes) = (*objects + 1, *bytes + size);
         }
     })?;
-    drop(alone);
+    drop((alone, gate));
 
     let mut now: FxHashMap<ClassId, (i64, i64)> = FxHashMap::default();
     for (&class, (objects, bytes)) in classes.iter().zip(counts).filter(|(_, (objects, _))| *objects > 0) {
@@ -62,7 +65,7 @@ pub fn send(jni: Jni<'_>, ledger: &mut Ledger) -> Result<()> {
             trace.class(class, thread);
             trace.event(ClassCensus { class: class.into(), objects, bytes });
         }
-        trace.event(HeapCensus { time_ns });
+        trace.event(HeapCensus { time_ns, is_wider });
     });
     Ok(())
 }

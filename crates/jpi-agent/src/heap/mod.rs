@@ -8,6 +8,7 @@ mod cells;
 mod census;
 mod charging;
 mod dump;
+mod gate;
 mod graph;
 mod included;
 mod lanes;
@@ -29,7 +30,7 @@ use parking_lot::MutexGuard;
 
 pub use cells::{Cell, index_for as cell_index, reserve as reserve_cells};
 pub use own_objects::{hold_off_census, note as note_own_object};
-pub use profiler::{HeapProfiler, Inspection, inspect, on_explicit_collection, on_program_end, on_vm_death};
+pub use profiler::{HeapProfiler, Inspection, inspect, on_explicit_collection, on_program_end};
 pub use table::ClassKey;
 pub use unprobed::{on_jni_allocation, on_vm_allocation};
 
@@ -72,6 +73,7 @@ pub fn count(jni: Jni<'_>, allocation: Allocation<'_>) {
     let mut weak = FOLLOWS_ALL.load(Relaxed).then(|| jni.weak(allocation.object)).flatten();
     count_and_follow(jni, allocation, &mut weak);
     weak.into_iter().for_each(|unused| unused.delete(jni));
+    gate::pass();
 }
 
 /// No lane is locked during a call into the JVM, where its thread may be suspended.

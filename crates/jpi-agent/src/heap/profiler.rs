@@ -14,7 +14,7 @@ use tptp_protocol::trace::{Note, TraceOption};
 use super::included::Included;
 use super::layouts::Layouts;
 use super::ledger::Ledger;
-use super::{COLLECTIONS, FOLLOWS_ALL, cells, census, dump, lanes, lines, paths};
+use super::{COLLECTIONS, FOLLOWS_ALL, cells, census, dump, gate, lanes, lines, paths};
 use crate::jvm::{self, Direct, Jni, MethodRef, VmEvent};
 use crate::kernel::symbols::MethodId;
 use crate::kernel::thread_cells::ThreadCell;
@@ -37,13 +37,13 @@ pub struct Recording {
     pub uncompiled: AtomicU32,
     is_counting: AtomicBool,
     has_ended: AtomicBool,
+    /// The program has run before the session, or during a pause.
+    has_missed_objects: AtomicBool,
     /// The number of collections at the last sweep.
     swept: AtomicU32,
 }
 
 static CURRENT: RwLock<Option<Arc<Recording>>> = RwLock::new(None);
-/// By then the concurrent collectors have stopped, and to ask for a collection would hang.
-static VM_IS_DYING: AtomicBool = AtomicBool::new(false);
 
 pub fn current() -> Option<Arc<Recording>> {
     CURRENT.read().clone()
@@ -115,8 +115,9 @@ impl Recording {
     }
 
     fn inspect(&self, jni: Jni<'_>, ledger: &mut Ledger, inspection: Inspection) {
+        let gate = self.options.totals_only.then(|| gate::close(self));
         let before = COLLECTIONS.load(Relaxed);
-        let has_collected = !VM_IS_DYING.load(Relaxed) && !collections::are_disabled() && jni.collect_garbage().is_ok();
+        let has_collected = collections::may_be_asked_for() && jni.collect_garbage().is_ok();
         // A session that is ending gets no more events.
         COLLECTIONS.fetch_max(before + u32::from(has_collected), Relaxed);
         self.sweep(jni, ledger);
@@ -125,11 +126,11 @@ impl Recording {
             return ledger.send_events(vec![Note { text: "live figures include garbage not yet collected".into() }]);
         }
         let walk = |jni: Jni<'_>| {
-            match inspection {
-                _ if self.options.totals_only => census::send(jni, ledger)?,
-                Inspection::Census => {}
-                Inspection::Dump => dump::send(jni, ledger, None, 0)?,
-                Inspection::NamedDump(name, base_ns) => dump::send(jni, ledger, Some(name), base_ns)?,
+            match (gate, inspection) {
+                (Some(gate), _) => census::send(jni, ledger, gate, self.has_missed_objects.load(Relaxed))?,
+                (_, Inspection::Census) => {}
+                (_, Inspection::Dump) => dump::send(jni, ledger, None, 0)?,
+                (_, Inspection::NamedDump(name, base_ns)) => dump::send(jni, ledger, Some(name), base_ns)?,
             }
             paths::send(jni, ledger)
         };
@@ -144,6 +145,8 @@ impl Recording {
         let Some(ledger) = open.as_mut() else { return };
         self.is_counting.store(false, Relaxed);
         self.has_ended.store(true, Relaxed);
+        // During a pause too, the probes must come to the gate.
+        cells::set_counting(true);
         self.inspect(jni, ledger, if self.options.dump { Inspection::Dump } else { Inspection::Census });
         self.set_counting(false);
         ledger.followed.drain(..).for_each(|followed| followed.object.delete(jni));
@@ -164,6 +167,8 @@ impl Recording {
             threads.map(|thread| jni.thread_id(thread)).collect::<jvm::Result<_>>()
         })??;
         self.earlier_threads.get_or_init(|| earlier);
+        crate::kernel::look_for_program(jni);
+        self.has_missed_objects.store(crate::kernel::program_has_started(), Relaxed);
         self.swept.store(COLLECTIONS.load(Relaxed), Relaxed);
         jvm::watch_vm_allocations(true)
     }
@@ -187,6 +192,7 @@ impl HeapProfiler {
             uncompiled: AtomicU32::new(0),
             is_counting: AtomicBool::new(false),
             has_ended: AtomicBool::new(false),
+            has_missed_objects: AtomicBool::new(false),
             swept: AtomicU32::new(0),
         }))
     }
@@ -199,7 +205,10 @@ impl Probing for HeapProfiler {
     }
 
     fn hooks_class(&self, name: &str, _: bool, _: Option<&[u8]>) -> bool {
-        !probes::is_ours(name)
+        // JFR rewrites these itself, and warns on the program's output when it meets its own changes again.
+        let is_jfr_event =
+            ["jdk.internal.event.", "jdk.jfr.events."].iter().any(|it| name.starts_with(it)) && name.ends_with("Event");
+        !probes::is_ours(name) && !is_jfr_event
     }
 
     fn hook(&self, class: &mut ClassFile<'_>, patch: &mut Patch<'_>) -> jpi_instrument::Result<()> {
@@ -253,6 +262,7 @@ impl Profiler<Direct> for HeapProfiler {
     }
 
     fn set_paused(&self, jni: Jni<'_>, paused: bool) {
+        self.0.has_missed_objects.store(true, Relaxed);
         self.0.with_ledger(|_| self.0.set_counting(!paused));
         self.snapshot(jni);
     }
@@ -286,8 +296,4 @@ pub fn on_program_end(jni: Jni<'_>) {
     let _muted = muting::mute(jni);
     crate::kernel::look_for_program(jni);
     current().inspect(|recording| recording.finish(jni));
-}
-
-pub fn on_vm_death() {
-    VM_IS_DYING.store(true, Relaxed);
 }

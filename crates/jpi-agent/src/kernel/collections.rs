@@ -3,7 +3,7 @@
 //! HotSpot has no safe way to hold off a collection: with the heap full, the program would hang. So while collection
 //! is disabled the agent starts none, and reports no object as freed.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use crate::heap::{self, Inspection};
 use crate::jvm::Jni;
@@ -11,6 +11,16 @@ use crate::jvm::Jni;
 pub const DISABLED: &str = "the program has disabled collection, and has yet to call enableGC";
 
 static DEPTH: AtomicU32 = AtomicU32::new(0);
+/// By then the concurrent collectors have stopped, and to ask for a collection would hang.
+static VM_IS_DYING: AtomicBool = AtomicBool::new(false);
+
+pub fn on_vm_death() {
+    VM_IS_DYING.store(true, Relaxed);
+}
+
+pub fn may_be_asked_for() -> bool {
+    !VM_IS_DYING.load(Relaxed) && !are_disabled()
+}
 
 pub fn disable() {
     DEPTH.fetch_add(1, Relaxed);

@@ -1,7 +1,7 @@
 //! Probes that a profiler needs in a class whatever the filters say, as in the JDK's `LockSupport`. Their methods get
 //! no id, and are no part of the profile.
 
-use jpi_instrument::{ClassFile, Patch, text};
+use jpi_instrument::{ClassFile, Patch, access, text};
 use tptp_protocol::trace::Skipped;
 
 use super::session::Session;
@@ -11,6 +11,10 @@ use crate::jvm::{Jni, Object};
 /// `is_included` says whether the filters include any method of the class.
 pub(super) fn are_wanted(session: &Session, name: &str, is_included: bool) -> bool {
     session.profilers.iter().any(|profiler| profiler.hooks_class(name, is_included, None))
+}
+
+pub(super) fn note_unhooked(session: &Session, skipped: &Skipped) {
+    session.profilers.iter().for_each(|profiler| profiler.on_unhooked(skipped));
 }
 
 /// The class with hooks, if it gets any.
@@ -28,10 +32,11 @@ pub(super) fn add(
     }
     let report = |skipped: Skipped| {
         let skipped = Skipped { class: name.to_owned(), ..skipped };
+        note_unhooked(session, &skipped);
         session.output.send(move |trace| trace.event(skipped));
     };
     let skip = |reason: String| report(Skipped { reason, ..Skipped::default() });
-    let hooked = splice(&hooking, bytes, report).map_err(|error| skip(error.to_string())).ok()??;
+    let hooked = splice(&hooking, (name, bytes), report).map_err(|error| skip(error.to_string())).ok()??;
     if loader.is_some_and(|loader| !probes::are_visible_to(jni, loader)) {
         skip(format!("its class loader does not pass {} to its parent", probes::CLASS_NAME));
         return None;
@@ -41,12 +46,18 @@ pub(super) fn add(
 
 fn splice(
     profilers: &[&dyn Probing],
-    bytes: &[u8],
+    (name, bytes): (&str, &[u8]),
     report: impl Fn(Skipped),
 ) -> jpi_instrument::Result<Option<Vec<u8>>> {
     let mut class = ClassFile::parse(bytes)?;
     let mut is_changed = false;
     for index in 0..class.methods.len() {
+        if class.methods[index].access & access::NATIVE != 0 {
+            // Most classes with hooks are no part of the profile, so the trace does not list this.
+            let method = text(class.pool.utf8(class.methods[index].name)?).into_owned();
+            let native = Skipped { class: name.into(), method, reason: "it is native".into(), ..Skipped::default() };
+            profilers.iter().for_each(|profiler| profiler.on_unhooked(&native));
+        }
         let Some(body) = class.body(index)? else { continue };
         let mut patch = Patch::new(&body);
         profilers.iter().try_for_each(|profiler| profiler.hook(&mut class, &mut patch))?;

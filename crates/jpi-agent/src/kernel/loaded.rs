@@ -12,7 +12,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use tptp_protocol::trace::Skipped;
 
 use super::session::Session;
-use super::{ENDING, batches, current, in_jvm, muting, rewrite};
+use super::{ENDING, batches, current, hooks, in_jvm, muting, rewrite};
 use crate::jvm::{self, Class, Event, Jni};
 use crate::say;
 
@@ -109,6 +109,7 @@ fn retransform(jni: Jni<'_>, session: Option<&Session>, classes: &[Class<'_>]) {
     let class = jni.class_name(class).unwrap_or_default();
     let skipped = Skipped { class, reason: error.in_words(), ..Skipped::default() };
     if let Some(session) = session.filter(|session| !session.profilers.is_empty()) {
+        hooks::note_unhooked(session, &skipped);
         session.output.send(move |trace| {
             trace.tell(format!("{} is not profiled: {}", skipped.class.escape_debug(), skipped.reason));
             trace.event(skipped);

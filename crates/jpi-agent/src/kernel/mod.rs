@@ -31,6 +31,7 @@ use jpi_instrument::{ClassFile, Patch};
 use parking_lot::{Mutex, RwLock};
 use plugin_bridge::Profiler;
 use tptp_protocol::options::Settings;
+use tptp_protocol::trace::Skipped;
 
 pub use events::on_event;
 pub use output::{Checkpoint, Output, Sink};
@@ -62,6 +63,8 @@ pub trait Probing: Profiler<Direct> {
     fn hook(&self, _: &mut ClassFile<'_>, _: &mut Patch<'_>) -> jpi_instrument::Result<()> {
         Ok(())
     }
+    /// A class, or one of its methods, cannot have hooks.
+    fn on_unhooked(&self, _: &Skipped) {}
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -227,11 +230,13 @@ pub fn on_class_file(
     bytes: &[u8],
 ) -> Option<Vec<u8>> {
     program::look_at_this_thread(jni);
-    let swapped = loaded.and_then(|class| swaps::latest_bytes(jni, class, bytes));
+    let swapped = loaded.zip(name).and_then(|class| swaps::latest_bytes(jni, class, bytes));
     let probed = probekit_agent::rewrite(jni, loader, name, swapped.as_deref().unwrap_or(bytes));
     let changed = probed.or_else(|| swapped.as_deref().map(Vec::from));
-    let bytes = changed.as_deref().unwrap_or(bytes);
-    current().and_then(|session| rewrite::class(jni, &session, loader, name, bytes)).or(changed)
+    let latest = changed.as_deref().unwrap_or(bytes);
+    let changed = current().and_then(|session| rewrite::class(jni, &session, loader, name, latest)).or(changed)?;
+    name.inspect(|name| swaps::note_original(name, bytes));
+    Some(changed)
 }
 
 pub fn on_thread_end(jni: Jni<'_>, thread: Object<'_>) {

@@ -9,6 +9,9 @@ use super::symbols::{self, ClassId};
 use super::{hooks, jdk, loaded, probes};
 use crate::jvm::{Class, Jni, Object};
 
+/// In the name of each class that Probekit makes of a probe. What they do counts toward the method that they are in.
+const PROBEKIT_FRAGMENTS: &str = "_probe$Probe_";
+
 /// The class with probes, if it gets any. `name` is missing when a loader defines a class without giving it.
 pub fn class(
     jni: Jni<'_>,
@@ -41,11 +44,13 @@ fn with_probes(
     if !is_jdk {
         session.coverage.saw_application_class();
     }
-    let is_included = filter.may_include_a_method() && !is_an_agents(&name);
+    let is_included = filter.may_include_a_method() && !is_an_agents(&name) && !name.contains(PROBEKIT_FRAGMENTS);
     if probes::are_called_by(bytes) {
-        if is_included && !loaded::had_probes_from(session, &name) {
+        if (is_included || hooks::are_wanted(session, &name, false)) && !loaded::had_probes_from(session, &name) {
             let reason = "another agent redefined it with the probes of an earlier profile".to_owned();
-            session.output.send(|trace| trace.event(Skipped { class: name, reason, ..Skipped::default() }));
+            let skipped = Skipped { class: name, reason, ..Skipped::default() };
+            hooks::note_unhooked(session, &skipped);
+            session.output.send(|trace| trace.event(skipped));
         }
         return None;
     }

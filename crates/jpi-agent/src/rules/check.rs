@@ -1,22 +1,24 @@
 //! One rule during one session: what it has seen, and what it does about a breach.
 
 use std::sync::atomic::{AtomicI32, AtomicI64, Ordering::Relaxed};
-use std::sync::mpsc;
+use std::sync::{OnceLock, mpsc};
 use std::time::Duration;
 
 use jpi_report::sections::rules::{describe_breach, unit_name};
 use tptp_protocol::rules::{Measure, Rule};
 use tptp_protocol::trace::{Frame, RuleBreach, RuleResult};
 
+use super::allocating_calls::AllocatingCalls;
 use super::live_objects::Census;
 use super::running_calls::RunningCalls;
-use crate::jvm::{Jni, Object};
+use crate::jvm::{Jni, Object, RawFrame};
 use crate::kernel::stacks::Stacks;
 use crate::kernel::{self, Output, clock, in_jvm, muting};
 
 /// Later breaches of a rule are only counted.
 pub const BREACHES_WITH_STACKS: i64 = 10;
 const MOST_FRAMES: usize = 128;
+pub const MOST_FRAMES_SEARCHED: usize = 1 << 16;
 /// The thread that broke the rule waits so long for its snapshot. It may hold a lock that the snapshot needs.
 const SNAPSHOT_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -32,6 +34,8 @@ pub struct Check {
     pub worst: AtomicI64,
     pub census: Census,
     pub running: RunningCalls,
+    pub allocating: AllocatingCalls,
+    gap: OnceLock<String>,
 }
 
 pub struct Breach {
@@ -60,9 +64,25 @@ impl Whereabouts {
 impl Check {
     pub fn new(rule: Rule, output: Output) -> Check {
         static NEXT_ID: AtomicI32 = AtomicI32::new(0);
-        let (matched, measured, unchecked, breaches, worst, running) = Default::default();
+        let (matched, measured, unchecked, breaches, worst, running, allocating, gap) = Default::default();
         let (id, census) = (NEXT_ID.fetch_add(1, Relaxed), Census::new(rule.limit));
-        Check { id, rule, output, matched, measured, unchecked, breaches, worst, census, running }
+        Check { id, rule, output, matched, measured, unchecked, breaches, worst, census, running, allocating, gap }
+    }
+
+    /// Something that the rule names has gone unchecked.
+    pub fn note_gap(&self, reason: &str) {
+        self.gap.get_or_init(|| reason.to_owned());
+    }
+
+    pub fn names_any(&self, jni: Jni<'_>, frames: &[RawFrame]) -> bool {
+        let stacks = Stacks::default();
+        let stack = stacks.intern(jni, frames, usize::MAX);
+        stacks.methods(stack).any(|it| self.rule.matches_method(&it.name) && self.rule.matches_class(&it.class))
+    }
+
+    /// No probe sees a call that ends with the stack full, so one that seems to be running is looked for.
+    pub fn is_running_on(&self, jni: Jni<'_>, thread: Object<'_>) -> bool {
+        self.names_any(jni, &jni.frames_of(thread, MOST_FRAMES_SEARCHED))
     }
 
     pub fn measure(&self, value: i64) {
@@ -122,6 +142,7 @@ impl Check {
             unchecked: self.unchecked.load(Relaxed),
             breaches: self.breaches.load(Relaxed),
             worst: worst.load(Relaxed),
+            gap: self.gap.get().cloned().unwrap_or_default(),
         }
     }
 }

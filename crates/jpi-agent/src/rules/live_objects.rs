@@ -35,6 +35,19 @@ pub fn on_start(jni: Jni<'_>, check: &Check) {
     }
 }
 
+/// Objects that were cloned or deserialized have led to no count.
+pub fn on_stop(jni: Jni<'_>, check: &Check) {
+    if check.breaches.load(Relaxed) > 0 || count(jni, check).is_ok_and(|all| all <= check.rule.limit) {
+        return;
+    }
+    match collections::may_be_asked_for() {
+        true => take(jni, check),
+        false => {
+            check.note_gap("more than that were in the heap at the end, when garbage could no longer be collected")
+        }
+    }
+}
+
 pub fn on_construction(jni: Jni<'_>, check: &Check) {
     if check.census.headroom.fetch_sub(1, Relaxed) <= 0 {
         take(jni, check);
@@ -49,7 +62,7 @@ fn take(jni: Jni<'_>, check: &Check) {
     // A thread that waited here could hold a lock that the counting one needs, to report a breach.
     let Some(mut next_ns) = check.census.next_ns.try_lock() else { return };
     let started_ns = clock::now_ns();
-    let may_count = started_ns >= *next_ns && !collections::are_disabled();
+    let may_count = started_ns >= *next_ns && collections::may_be_asked_for();
     let earlier = check.census.headroom.load(Relaxed);
     let Some(live) = may_count.then(|| jni.collect_garbage().ok().and_then(|()| count(jni, check).ok())).flatten()
     else {

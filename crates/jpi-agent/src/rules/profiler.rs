@@ -16,6 +16,7 @@ use crate::kernel::{Output, Probing, clock, jdk, probes};
 
 /// A bridge only passes its call on, which would then count twice.
 const BRIDGE: u16 = 0x0040;
+const EARLIER_FRAMES: usize = 1024;
 
 pub struct RuleProfiler {
     checks: Vec<Arc<Check>>,
@@ -38,7 +39,22 @@ impl RuleProfiler {
         ACTIVE.write().clear();
         for check in self.of(Measure::Time) {
             running_calls::overdue(jni, check).into_iter().for_each(|breach| check.report(breach));
-            check.running.forget_all().map(|start_ns| check.worst.fetch_max(clock::now_ns() - start_ns, Relaxed));
+            check.running.forget_all(check).map(|start_ns| check.worst.fetch_max(clock::now_ns() - start_ns, Relaxed));
+        }
+        self.of(Measure::Allocation).for_each(|check| check.allocating.judge_all(jni, check));
+    }
+
+    fn start_checking(&self, jni: Jni<'_>) {
+        ACTIVE.write().clone_from(&self.checks);
+        self.of(Measure::LiveObjects).for_each(|check| live_objects::on_start(jni, check));
+    }
+
+    /// Calls that are running have no probes.
+    fn note_earlier_calls(&self, jni: Jni<'_>) {
+        let checks: Vec<_> = self.of(Measure::Time).chain(self.of(Measure::Allocation)).collect();
+        let stacks = if checks.is_empty() { Vec::new() } else { jni.all_stacks(EARLIER_FRAMES) };
+        for check in checks.iter().filter(|check| stacks.iter().any(|(.., frames)| check.names_any(jni, frames))) {
+            check.note_gap("a call was running before the rule began");
         }
     }
 }
@@ -63,6 +79,7 @@ impl Probing for RuleProfiler {
         if let Some(reason) = jdk::class_is_off_limits(&name).or_else(|| jdk::method_is_off_limits(class, &name, index))
         {
             let skipped = Skipped { class: name, method, reason: reason.to_owned(), ..Skipped::default() };
+            self.on_unhooked(&skipped);
             self.output.send(|trace| trace.event(skipped));
             return Ok(());
         }
@@ -72,21 +89,30 @@ impl Probing for RuleProfiler {
         }
         Ok(())
     }
+
+    fn on_unhooked(&self, Skipped { class, method, reason, .. }: &Skipped) {
+        let names_it = |rule: &Rule| rule.matches_class(class) && (method.is_empty() || rule.matches_method(method));
+        for check in self.checks.iter().filter(|check| names_it(&check.rule)) {
+            let dot = if method.is_empty() { "" } else { "." };
+            check.note_gap(&format!("{class}{dot}{method} has no probes, since {reason}"));
+        }
+    }
 }
 
 impl Profiler<Direct> for RuleProfiler {
     fn start(&self, jni: Jni<'_>) {
         probes::link_rules(jni);
-        ACTIVE.write().clone_from(&self.checks);
-        self.of(Measure::LiveObjects).for_each(|check| live_objects::on_start(jni, check));
+        let _ = jni.with_frame(16, |jni| self.note_earlier_calls(jni));
+        self.start_checking(jni);
     }
 
     fn set_paused(&self, jni: Jni<'_>, paused: bool) {
-        if paused { self.stop_checking(jni) } else { self.start(jni) }
+        if paused { self.stop_checking(jni) } else { self.start_checking(jni) }
     }
 
     fn stop(&self, jni: Jni<'_>) {
         self.stop_checking(jni);
+        self.of(Measure::LiveObjects).for_each(|check| live_objects::on_stop(jni, check));
         let results: Vec<_> = self.checks.iter().map(|check| check.result()).collect();
         self.output.send(|trace| {
             for result in results {

@@ -10,11 +10,9 @@ use rustc_hash::FxHashMap;
 
 use super::check::{BREACHES_WITH_STACKS, Breach, Check, Whereabouts};
 use crate::jvm::{Held, Jni, Object};
-use crate::kernel::stacks::Stacks;
 use crate::kernel::{clock, in_jvm, muting};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(20);
-const MOST_FRAMES_SEARCHED: usize = 1 << 16;
 
 #[derive(Default)]
 pub struct RunningCalls {
@@ -23,13 +21,18 @@ pub struct RunningCalls {
     calls: Mutex<BTreeMap<i64, Option<Arc<Held>>>>,
     /// Calls that began before this were judged as far as they had come.
     forgotten_ns: AtomicI64,
+    /// How many calls with no thread in `calls` have begun and not ended.
+    unwatched: AtomicI64,
 }
 
 impl RunningCalls {
     /// Returns the call's start, which no other call has.
     pub fn begin(&self, jni: Jni<'_>, thread: Option<Object<'_>>) -> i64 {
         let (thread, mut start_ns) = (thread.and_then(|thread| jni.hold(thread)), clock::now_ns());
-        let Some(thread) = thread.map(Arc::new) else { return start_ns };
+        let Some(thread) = thread.map(Arc::new) else {
+            self.unwatched.fetch_add(1, Relaxed);
+            return start_ns;
+        };
         let mut calls = self.calls.lock();
         while calls.contains_key(&start_ns) {
             start_ns += 1;
@@ -44,12 +47,18 @@ impl RunningCalls {
         match call {
             Some(None) => _ = check.worst.fetch_max(elapsed_ns, Relaxed),
             None if start_ns <= self.forgotten_ns.load(Relaxed) => {}
-            _ => check.judge(jni, elapsed_ns),
+            _ => {
+                self.unwatched.fetch_sub(call.is_none().into(), Relaxed);
+                check.judge(jni, elapsed_ns);
+            }
         }
     }
 
     /// For when ends will go unseen. Returns the start of the oldest call that is reported and still runs.
-    pub fn forget_all(&self) -> Option<i64> {
+    pub fn forget_all(&self, check: &Check) -> Option<i64> {
+        if self.unwatched.swap(0, Relaxed) > 0 {
+            check.note_gap(super::UNSEEN_END);
+        }
         let calls = std::mem::take(&mut *self.calls.lock());
         self.forgotten_ns.store(clock::now_ns(), Relaxed);
         calls.into_iter().find_map(|(start_ns, thread)| thread.is_none().then_some(start_ns))
@@ -62,18 +71,15 @@ impl RunningCalls {
 
 /// Counts the calls that are past their limit and not yet reported.
 pub fn overdue(jni: Jni<'_>, check: &Check) -> Vec<Breach> {
-    let (calls, now_ns, stacks) = (&check.running.calls, clock::now_ns(), Stacks::default());
+    let (calls, now_ns) = (&check.running.calls, clock::now_ns());
     let late: Vec<_> = (calls.lock().range(..now_ns - check.rule.limit))
         .filter_map(|(&start_ns, thread)| Some((start_ns, thread.clone()?)))
         .collect();
     // By thread, since each level of a recursion is a late call.
     let mut runs_such_a_call = FxHashMap::default();
     let breach = |(start_ns, thread): (i64, Arc<Held>)| {
-        // No probe sees a call that ends with the stack full.
-        let is_running = *runs_such_a_call.entry(jni.thread_id(thread.get()).ok()?).or_insert_with(|| {
-            let stack = stacks.intern(jni, &jni.frames_of(thread.get(), MOST_FRAMES_SEARCHED), usize::MAX);
-            stacks.methods(stack).any(|it| check.rule.matches_method(&it.name) && check.rule.matches_class(&it.class))
-        });
+        let known = runs_such_a_call.entry(jni.thread_id(thread.get()).ok()?);
+        let is_running = *known.or_insert_with(|| check.is_running_on(jni, thread.get()));
         let find = || jni.with_frame(8, |jni| Whereabouts::of(jni, thread.get())).unwrap_or_default();
         let whereabouts = (check.breaches.load(Relaxed) < BREACHES_WITH_STACKS).then(find).unwrap_or_default();
         let mut calls = calls.lock();

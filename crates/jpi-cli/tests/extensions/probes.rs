@@ -72,6 +72,7 @@ fn probes_run_beside_a_profiler_and_each_other() {
     assert_eq!(profiled.stdout, INSIDE_METHODS);
     assert_eq!(profiled.report.calls("Shop.<init>"), 2);
     assert_eq!(profiled.report.calls_from("Shop.check", "Shop.fail"), 1);
+    assert!(!profiled.report.0["methods"].to_string().contains("_probe$"));
 }
 
 #[test]

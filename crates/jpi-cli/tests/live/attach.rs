@@ -232,6 +232,25 @@ fn garbage_that_no_collection_has_met_is_not_live_at_a_detach() {
 }
 
 #[test]
+fn a_census_leaves_out_a_busy_threads_garbage_and_is_only_a_limit_for_the_sessions_objects() {
+    for jdk in jdks() {
+        let jpi = jpi();
+        let mut shop = Shop::start(&jpi, jdk, &[]);
+        shop.ask("hoard 50000");
+        let mut attached = shop.attach(&jpi, &["--profiler", "heap", "-o", "t.trcbin"]);
+        shop.ask("scrap");
+        attached.signal(Signal::SIGINT);
+        assert!(attached.wait().success(), "{}", attached.stderr());
+        let report = jpi.report(&jpi.path("t.trcbin"));
+        let scrap = |table| report.list(table).iter().find(|row| row["class"] == "Scrap").unwrap();
+        let [in_heap, live] = [&scrap("heap")["objects"], &scrap("allocations")["live_objects"]].map(|it| it.as_i64());
+        assert!((50_001..=50_003).contains(&in_heap.unwrap()), "JDK {}: {in_heap:?}", jdk.version);
+        assert!(live.unwrap() < 50_000 || scrap("allocations")["live_estimated"] == true, "JDK {}", jdk.version);
+        shop.end();
+    }
+}
+
+#[test]
 fn root_reaches_another_users_jvm() {
     if !nix::unistd::geteuid().is_root() {
         return skip("only root can start a JVM as another user");

@@ -48,6 +48,38 @@ fn each_kind_of_rule_is_breached_just_past_its_limit() {
 }
 
 #[test]
+fn a_rule_says_held_only_of_what_it_has_checked() {
+    let rules = [
+        ("BREACHED", "Unjudged.main allocates over 9 MB"),
+        ("held", "Unjudged.main allocates over 30 MB"),
+        ("not checked", "Refused.-init- takes over 1 min"),
+        ("not checked", "Refused.<init> allocates over 1 GB"),
+        ("held where checked", "Unjudged.send runs over 5 times"),
+        ("not checked", "Unjudged has over 10 live objects"),
+        ("held", "Unjudged has over 11 live objects"),
+    ];
+    for jdk in jdks() {
+        let jpi = jpi();
+        std::fs::write(jpi.path("r"), rules.map(|(_, rule)| rule).join("\n")).unwrap();
+        let program = ["-cp", FIXTURES.class_path(), "Unjudged"];
+        let run = finish(&mut jpi.run(jdk, &["--rules", "r", "-o", "t.trcbin"], &program));
+        assert!(run.status.code() == Some(3) && run.stderr.contains("since it is native"), "{run:?}");
+        let table = finish(&mut jpi.command(&["report", "t.trcbin", "--table", "rules", "-f", "csv"])).stdout;
+        let verdicts = Vec::from_iter(table.lines().skip(1).filter_map(|row| row.split(',').next()));
+        assert_eq!(verdicts, rules.map(|(verdict, _)| verdict), "JDK {}: {table}", jdk.version);
+    }
+}
+
+#[test]
+fn a_call_from_before_an_attach_is_not_taken_for_checked() {
+    let jpi = jpi();
+    let shop = Shop::start(&jpi, newest_jdk(), &[]);
+    std::fs::write(jpi.path("r"), "Shop.main takes over 1 ms").unwrap();
+    let said = shop.run(&jpi, "attach", &["--rules", "r", "-d", "50ms"]).stderr;
+    assert!(said.contains("a call was running before the rule began") && !said.contains("held"), "{said}");
+}
+
+#[test]
 fn the_exit_code_is_the_programs_unless_only_a_rule_failed() {
     let (jpi, jdk) = (jpi(), newest_jdk());
     let held = check(&jpi, jdk, "Database.query runs over 60 times", &["-q"], &[]);

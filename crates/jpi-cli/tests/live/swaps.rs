@@ -44,3 +44,17 @@ fn a_class_that_is_redefined_with_its_probes_keeps_its_code_and_counts_once() {
         assert_eq!(jpi.report(&jpi.path("t.trcbin")).calls("Edition.name"), 3, "{jdk:?}");
     }
 }
+
+#[test]
+fn an_earlier_agent_can_still_change_a_swapped_class() {
+    for jdk in jdks() {
+        let jpi = jpi();
+        let mut shop = Shop::start(&jpi, jdk, &[swapper(&jpi, jdk)]);
+        shop.ask("edition");
+        shop.run(&jpi, "attach", &["-q", "-d", "50ms"]).success();
+        assert_eq!(["swap 2", "retransform"].map(|command| shop.ask(command)), ["edition 2"; 2], "{jdk:?}");
+        let is_undone = jdk.version < 20;
+        assert_eq!(shop.ask("weave"), if is_undone { "Edition 1" } else { "Edition 2" });
+        assert_eq!(shop.process.stderr().contains("undoes its hot swap"), is_undone, "{jdk:?}");
+    }
+}

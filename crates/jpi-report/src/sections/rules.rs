@@ -58,7 +58,12 @@ pub fn describe_breach(breach: &RuleBreach) -> String {
 /// What the rule could not check, if anything.
 pub fn describe_gap(result: &RuleResult) -> Option<String> {
     let gap = match (result.matched, result.unchecked, &*result.unit) {
-        (0, ..) => "matches nothing that was loaded".to_owned(),
+        _ if !result.gap.is_empty() && result.breaches == 0 => format!("was not fully checked ({})", result.gap),
+        (0, _, "objects") => "matches nothing that was loaded and has a constructor".to_owned(),
+        (0, ..) => {
+            "matches nothing that was loaded (for an abstract or inherited method, name the class with its code)"
+                .to_owned()
+        }
         (_, 0, _) => return None,
         (_, unchecked, "objects") if result.breaches == 0 => {
             format!("was not checked at {}, so a brief peak may have gone unseen", counted(unchecked, "construction"))
@@ -82,6 +87,9 @@ impl Rules {
                     return;
                 };
                 (sum.matched, sum.worst) = (sum.matched.max(new.matched), sum.worst.max(new.worst));
+                if sum.gap.is_empty() {
+                    sum.gap.clone_from(&new.gap);
+                }
                 add(&mut sum.measured, new.measured);
                 add(&mut sum.unchecked, new.unchecked);
                 add(&mut sum.breaches, new.breaches);
@@ -99,7 +107,8 @@ impl Section for Rules {
     fn json(&self, view: &View, json: &mut Json) {
         let result = |it: &RuleResult| {
             json!({"line": it.line, "rule": it.rule, "unit": it.unit, "matched": it.matched, "measured": it.measured,
-                   "unchecked": it.unchecked, "breaches": it.breaches, "worst": it.worst})
+                   "unchecked": it.unchecked, "breaches": it.breaches, "worst": it.worst,
+                   "gap": (!it.gap.is_empty()).then_some(&it.gap)})
         };
         json.put_list("rules", self.results.values().map(result));
         let breach = |it: &RuleBreach| {
@@ -112,11 +121,12 @@ impl Section for Rules {
 
     fn tables(&self, view: &View) -> Vec<Table> {
         let result = |it: &RuleResult| {
-            let verdict = match (it.breaches, it.matched, it.unchecked) {
-                (1.., ..) => "BREACHED",
-                (_, 0, _) => "matches nothing",
-                (_, _, 0) => "held",
-                _ => "held where checked",
+            let verdict = match (it.breaches, it.unchecked > 0 || !it.gap.is_empty()) {
+                (1.., _) => "BREACHED",
+                (_, true) if it.measured == 0 => "not checked",
+                (_, true) => "held where checked",
+                _ if it.matched == 0 => "matches nothing",
+                _ => "held",
             };
             let worst = if it.measured == 0 { Cell::Empty } else { amount(it.worst, &it.unit).into() };
             [verdict.into(), it.breaches.into(), worst, it.rule.as_str().into()]

@@ -400,6 +400,8 @@ events! {
     /// Ends a run of [`ClassCensus`].
     HeapCensus = "jpiHeapCensus", EXTENSION {
         time_ns: i64 = Time("time"),
+        /// It may hold objects from before the session, or from a pause.
+        is_wider: bool = Flag("wider") optional,
     }
 
     /// What holds a site's objects. It replaces the site's earlier path.
@@ -561,6 +563,8 @@ events! {
         unchecked: i64 = Long("unchecked"),
         breaches: i64 = Long("breaches"),
         worst: i64 = Long("worst"),
+        /// The first reason why something that it names went unchecked.
+        gap: String = Text("gap") optional,
     }
 
     /// Elements that this table does not describe. An XML trace holds them as they are, if they are well-formed.

@@ -68,6 +68,16 @@ public class Shop {
                 return Edition.name();
             case "litter":
                 return Other.litter(count);
+            case "hoard":
+                return Scrap.hoard(count);
+            case "scrap":
+                return Scrap.begin();
+            case "retransform":
+                Swapper.instrumentation.retransformClasses(Edition.class);
+                return Edition.name();
+            case "weave":
+                Swapper.weave();
+                return Edition.name();
             case "trivial":
                 return Other.same(count);
             case "other":
@@ -305,5 +315,36 @@ class Herd {
         GO.release(times);
         DONE.acquire(times);
         return "driven";
+    }
+}
+
+class Scrap {
+    static final List<Scrap> HOARD = new ArrayList<>();
+    static volatile Scrap latest;
+
+    static int hoard(int count) {
+        while (HOARD.size() < count) {
+            HOARD.add(new Scrap());
+        }
+        return count;
+    }
+
+    static void make(int count) {
+        for (int i = 0; i < count; i++) {
+            latest = new Scrap();
+        }
+    }
+
+    /** Returns once there are far more than the hoard, and goes on making them for good. */
+    static String begin() {
+        make(100_000);
+        Thread maker = new Thread(() -> {
+            while (true) {
+                make(1000);
+            }
+        });
+        maker.setDaemon(true);
+        maker.start();
+        return "scrapping";
     }
 }

@@ -22,10 +22,13 @@ public class Swapper implements ClassFileTransformer {
         return null;
     }
 
+    static byte[] replace(byte[] bytes, String from, String to) {
+        return new String(bytes, StandardCharsets.ISO_8859_1).replace(from, to).getBytes(StandardCharsets.ISO_8859_1);
+    }
+
     static ClassDefinition edited(Class<?> target, String from, String to) throws Exception {
         Path file = Paths.get(target.getResource(target.getName() + ".class").toURI());
-        String text = new String(Files.readAllBytes(file), StandardCharsets.ISO_8859_1);
-        return new ClassDefinition(target, text.replace(from, to).getBytes(StandardCharsets.ISO_8859_1));
+        return new ClassDefinition(target, replace(Files.readAllBytes(file), from, to));
     }
 
     static void swap(int number) throws Exception {
@@ -39,6 +42,17 @@ public class Swapper implements ClassFileTransformer {
         } catch (UnsupportedOperationException expected) {
             instrumentation.redefineClasses(edited(Edition.class.getSuperclass(), "", ""));
         }
+    }
+
+    /** Retransforms the class with a change of its own, which stays. */
+    static void weave() throws Exception {
+        instrumentation.addTransformer(new ClassFileTransformer() {
+            @Override
+            public byte[] transform(ClassLoader loader, String name, Class<?> old, ProtectionDomain domain, byte[] bytes) {
+                return old == Edition.class ? replace(bytes, "edition ", "Edition ") : null;
+            }
+        }, true);
+        instrumentation.retransformClasses(Edition.class);
     }
 
     /** Retransforms the class, and then redefines it with the bytes that this showed. */

@@ -27,6 +27,7 @@ pub struct Heap {
     census: FxHashMap<ClassIndex, (i64, i64)>,
     /// Nothing has been allocated since the census.
     is_census_current: bool,
+    is_census_wider: bool,
     /// The objects and bytes that no included method was on the stack for.
     outside: (i64, i64),
     /// Frees follow their collection, so live bytes are compared when the next allocation or collection comes.
@@ -131,7 +132,7 @@ impl Heap {
                 add(objects, change.objects);
                 add(bytes, change.bytes);
             }
-            Event::HeapCensus(_) => self.is_census_current = true,
+            Event::HeapCensus(census) => (self.is_census_current, self.is_census_wider) = (true, census.is_wider),
             Event::RootPath(path) => {
                 if let Some(&site) = self.site_ids.get(&path.site) {
                     self.sites.entry(site).or_default().path = Some(path.clone());

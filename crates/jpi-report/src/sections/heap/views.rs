@@ -85,14 +85,14 @@ impl Heap {
     }
 
     /// Where a class's objects were sampled, the census has the better figure. For a class that the JDK also
-    /// uses for itself, it is only a limit.
+    /// uses for itself, or if objects were made while none was counted, it is only a limit.
     fn classes(&self, view: &View) -> Vec<(ClassIndex, Totals)> {
         let mut classes = self.sum_by(view, |share| share.site.class);
         let is_usable = self.is_census_current && view.thread.is_none();
         for (class, totals) in classes.iter_mut().filter(|(_, totals)| is_usable && totals.is_live_estimated) {
             let (objects, bytes) = self.census.get(class).copied().unwrap_or_default();
             let element = view.symbols().class(*class).trim_end_matches("[]");
-            if is_jdk_class(element) || ARRAY_KINDS.contains(&element) {
+            if self.is_census_wider || is_jdk_class(element) || ARRAY_KINDS.contains(&element) {
                 (totals.live_objects, totals.live_bytes) =
                     (totals.live_objects.min(objects), totals.live_bytes.min(bytes));
                 continue;
