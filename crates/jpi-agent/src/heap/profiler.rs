@@ -117,7 +117,7 @@ impl Recording {
     fn inspect(&self, jni: Jni<'_>, ledger: &mut Ledger, inspection: Inspection) {
         let gate = self.options.totals_only.then(|| gate::close(self));
         let before = COLLECTIONS.load(Relaxed);
-        let has_collected = collections::may_be_asked_for() && jni.collect_garbage().is_ok();
+        let has_collected = collections::force(jni);
         // A session that is ending gets no more events.
         COLLECTIONS.fetch_max(before + u32::from(has_collected), Relaxed);
         self.sweep(jni, ledger);

@@ -3,7 +3,6 @@
 //! As in `tool.rs`, each `unsafe` call passes references whose types prove them valid.
 
 use std::ffi::c_void;
-use std::sync::OnceLock;
 
 use jni::{JValue, jni_sig, jni_str};
 use jvmti_bindings::env::Jvmti;
@@ -12,7 +11,7 @@ use jvmti_bindings::sys::jvmti::{self as sys, jvmtiCapabilities, jvmtiHeapCallba
 use parking_lot::Mutex;
 
 use super::tool::tool;
-use super::{Class, Global, Jni, MethodRef, Object, Result, java_release, vm};
+use super::{Class, Jni, MethodRef, Object, Result, java_release, vm};
 
 /// Only one agent can have this right, so it is held no longer than it is needed.
 pub fn hold_right_to_suspend(is_held: bool) -> Result<()> {
@@ -21,7 +20,7 @@ pub fn hold_right_to_suspend(is_held: bool) -> Result<()> {
     Ok(if is_held { tool().add_capabilities(&right) } else { tool().relinquish_capabilities(&right) }?)
 }
 
-impl Jni<'_> {
+impl<'local> Jni<'local> {
     /// Suspends `threads`, and every virtual thread but the calling one. One that has ended is passed over.
     pub fn suspend(self, threads: &[Object<'_>]) -> Result<()> {
         let (raw, current): (Vec<_>, _) = (threads.iter().map(|thread| thread.raw).collect(), self.current_thread()?);
@@ -74,26 +73,18 @@ impl Jni<'_> {
         unsafe { tool().is_method_obsolete(method.0 as jmethodID) }.unwrap_or(false)
     }
 
-    /// The JVM's own count of the bytes that a thread has allocated; negative if it keeps none. This runs Java code.
-    pub fn allocated_bytes(self, thread_id: i64) -> Result<i64> {
-        static THREADS: OnceLock<Global> = OnceLock::new();
-        self.with_env(|env| {
-            if THREADS.get().is_none() {
-                let factory = jni_str!("java/lang/management/ManagementFactory");
-                let signature = jni_sig!("()Ljava/lang/management/ThreadMXBean;");
-                let threads = env.call_static_method(factory, jni_str!("getThreadMXBean"), signature, &[])?.l()?;
-                // SAFETY: the call has just made this local reference.
-                let threads = unsafe { Object::new(threads.as_raw().cast()) };
-                threads.and_then(|threads| self.global(threads).ok()).map(|threads| THREADS.set(threads));
-            }
-            let Some(threads) = THREADS.get().map(|threads| threads.get().typed(env)) else { return Ok(-1) };
-            let (name, thread) = (jni_str!("getThreadAllocatedBytes"), [JValue::Long(thread_id)]);
-            env.call_method(threads, name, jni_sig!("(J)J"), &thread)?.j()
-        })
+    /// The loaded classes that are or extend one of these.
+    pub fn with_subclasses(self, classes: &[Class<'_>]) -> Result<Vec<Class<'local>>> {
+        // SAFETY: the environment is this thread's, and both references are classes.
+        let extends =
+            |sub: &Class, of: &Class| unsafe { ((**self.env).IsAssignableFrom)(self.env, sub.0.raw, of.0.raw) };
+        let mut all = self.loaded_classes()?;
+        all.retain(|class| classes.iter().any(|named| extends(class, named) != 0));
+        Ok(all)
     }
 
-    /// Counts the objects of `classes` and their subclasses, garbage included, in one walk of the heap.
-    pub fn count_instances(self, classes: &[Class<'_>]) -> Result<i64> {
+    /// Counts the objects of these very classes, garbage included, in one walk of the heap.
+    pub fn count_instances(self, counted: &[Class<'_>]) -> Result<i64> {
         extern "system" fn count(_: jlong, _: jlong, _: *mut jlong, _: jint, total: *mut c_void) -> jint {
             // SAFETY: it is the `total` below, and the JVM walks on one thread while ours waits.
             unsafe { *total.cast::<i64>() += 1 };
@@ -110,11 +101,6 @@ impl Jni<'_> {
             made.add_capabilities(&tagging)?;
             *environment = made.raw().expose_provenance();
         }
-        let mut counted = self.loaded_classes()?;
-        // SAFETY: the environment is this thread's, and both references are classes.
-        let extends =
-            |sub: &Class, of: &Class| unsafe { ((**self.env).IsAssignableFrom)(self.env, sub.0.raw, of.0.raw) };
-        counted.retain(|class| classes.iter().any(|named| extends(class, named) != 0));
         let mut total = 0i64;
         // SAFETY: the environment is never disposed of, null callbacks are allowed, and `total` outlives the walk.
         unsafe {

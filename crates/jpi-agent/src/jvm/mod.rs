@@ -1,5 +1,6 @@
 //! The thin layer over JNI and JVMTI: raw pointers in, safe values out. It holds no profiling logic.
 
+mod allocation_records;
 mod api;
 #[cfg_attr(not(target_os = "linux"), path = "no_async_trace.rs")]
 mod async_trace;
@@ -29,6 +30,7 @@ mod thread_hooks;
 mod thread_names;
 mod tool;
 mod unwind;
+mod vm_structs;
 
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};

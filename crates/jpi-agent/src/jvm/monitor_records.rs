@@ -1,13 +1,13 @@
 //! Reads who owns a monitor from HotSpot's own records, since JVMTI stops the world to tell.
 //!
-//! No offset is assumed: HotSpot exports them in `gHotSpotVMStructs`, for its debuggers. Another thread's record can be
-//! freed at any moment, so the kernel reads those for us, and answers a bad address with an error.
+//! Another thread's record can be freed at any moment, so the kernel reads those for us, and answers a bad address with an
+//! error.
 
-use std::ffi::{CStr, c_char};
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use super::{Jni, Object, exported, java_release};
+use super::vm_structs::offset_of;
+use super::{Jni, Object, java_release};
 use crate::os::read_words;
 
 /// `LockStack::CAPACITY`.
@@ -37,23 +37,6 @@ pub struct MonitorRecords {
     lock_stack: Option<(usize, usize)>,
     owner: usize,
     stack_locker: Option<usize>,
-}
-
-fn offset_of(types: &[&CStr], field: &CStr) -> Option<usize> {
-    // SAFETY: each of these symbols is a 64-bit number or address. The table is constant, and an entry with no type
-    // ends it; the others have two names that end in NUL, and an offset.
-    unsafe {
-        let value = |name| exported(name).map(|symbol| symbol.cast::<usize>().read());
-        let type_at = value(c"gHotSpotVMStructEntryTypeNameOffset")?;
-        let field_at = value(c"gHotSpotVMStructEntryFieldNameOffset")?;
-        let offset_at = value(c"gHotSpotVMStructEntryOffsetOffset")?;
-        let entries = (value(c"gHotSpotVMStructs")?..).step_by(value(c"gHotSpotVMStructEntryArrayStride")?);
-        let word = |address: usize| (address as *const usize).read();
-        let name = |address: usize| CStr::from_ptr(word(address) as *const c_char);
-        let mut entries = entries.take_while(|entry| word(entry + type_at) != 0);
-        let entry = entries.find(|entry| name(entry + field_at) == field && types.contains(&name(entry + type_at)))?;
-        Some(word(entry + offset_at))
-    }
 }
 
 impl MonitorRecords {

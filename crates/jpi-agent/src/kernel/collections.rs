@@ -4,11 +4,15 @@
 //! is disabled the agent starts none, and reports no object as freed.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
+use super::muting;
 use crate::heap::{self, Inspection};
 use crate::jvm::Jni;
 
 pub const DISABLED: &str = "the program has disabled collection, and has yet to call enableGC";
+
+const PATIENCE: Duration = Duration::from_millis(500);
 
 static DEPTH: AtomicU32 = AtomicU32::new(0);
 /// By then the concurrent collectors have stopped, and to ask for a collection would hang.
@@ -20,6 +24,26 @@ pub fn on_vm_death() {
 
 pub fn may_be_asked_for() -> bool {
     !VM_IS_DYING.load(Relaxed) && !are_disabled()
+}
+
+/// Returns whether there was a full collection. HotSpot skips one while a thread is in a JNI critical region, as in
+/// compressing; an object that only a weak reference holds shows that.
+pub fn force(jni: Jni<'_>) -> bool {
+    let _muted = muting::mute(jni);
+    let attempt = || {
+        let witness = jni.with_frame(2, |jni| jni.weak(jni.new_array(b'B', 0).ok()?)).ok().flatten();
+        let has_run = jni.collect_garbage().is_ok() && witness.as_ref().is_none_or(|it| it.is_cleared(jni));
+        witness.into_iter().for_each(|witness| witness.delete(jni));
+        has_run
+    };
+    let started = Instant::now();
+    while may_be_asked_for() && started.elapsed() < PATIENCE {
+        if attempt() {
+            return true;
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    false
 }
 
 pub fn disable() {
@@ -44,9 +68,9 @@ pub fn run(jni: Jni<'_>) -> Result<(), String> {
     if are_disabled() {
         return Err(DISABLED.to_owned());
     }
-    if heap::inspect(jni, Inspection::Census) {
+    if heap::inspect(jni, Inspection::Census) || force(jni) {
         Ok(())
     } else {
-        jni.collect_garbage().map_err(|error| error.to_string())
+        Err("the JVM did not collect".to_owned())
     }
 }

@@ -1,8 +1,6 @@
 //! The calls that a rule on allocation has seen begin and not end, so that one which never returns is judged too.
 
-use std::cell::Cell;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -10,19 +8,10 @@ use rustc_hash::FxHashMap;
 use super::IGNORED;
 use super::check::{Breach, Check, Whereabouts};
 use crate::jvm::{Held, Jni, Object};
-use crate::kernel::muting;
-
-thread_local! {
-    /// What one reading of a thread's count allocates, once that is known: before JDK 14, two arrays.
-    static READING_BYTES: Cell<Option<i64>> = const { Cell::new(None) };
-    /// What all of this thread's readings have.
-    static OWN_BYTES: Arc<AtomicI64> = Arc::default();
-}
 
 struct Open {
     /// `None` if the outermost call may have ended unseen.
     thread: Option<Held>,
-    own_bytes: Arc<AtomicI64>,
     /// The thread's count as each call began, the outermost first.
     starts: Vec<i64>,
 }
@@ -39,7 +28,7 @@ impl AllocatingCalls {
             return IGNORED;
         };
         let mut thread = thread.and_then(|thread| jni.hold(thread));
-        let first = || Open { thread: thread.take(), own_bytes: OWN_BYTES.with(Arc::clone), starts: Vec::new() };
+        let first = || Open { thread: thread.take(), starts: Vec::new() };
         self.0.lock().entry(id).or_insert_with(first).starts.push(start);
         start
     }
@@ -60,13 +49,13 @@ impl AllocatingCalls {
     /// Judges each thread's outermost call as far as it has come, for when ends will go unseen.
     pub fn judge_all(&self, jni: Jni<'_>, check: &Check) {
         let threads = std::mem::take(&mut *self.0.lock());
-        for (id, Open { thread, own_bytes, starts }) in threads {
+        for Open { thread, starts } in threads.into_values() {
             let thread = thread.filter(|thread| check.is_running_on(jni, thread.get()));
-            let Some((thread, Ok(bytes @ 0..))) = thread.map(|thread| (thread, jni.allocated_bytes(id))) else {
+            let Some((Some(bytes), thread)) = thread.map(|thread| (jni.allocated_bytes(thread.get()), thread)) else {
                 check.note_gap(super::UNSEEN_END);
                 continue;
             };
-            let value = bytes - own_bytes.load(Relaxed) - starts[0];
+            let value = bytes - starts[0];
             check.measure(value);
             if value > check.rule.limit {
                 let whereabouts = jni.with_frame(8, |jni| Whereabouts::of(jni, thread.get())).unwrap_or_default();
@@ -77,17 +66,8 @@ impl AllocatingCalls {
     }
 }
 
-/// The calling thread's id, and what it has allocated apart from these readings.
+/// The calling thread's id, and what it has allocated. A virtual thread has no count of its own.
 fn read_own_count(jni: Jni<'_>) -> Option<(i64, i64)> {
-    let _muted = muting::mute(jni);
-    let reading = jni.with_frame(8, |jni| {
-        let thread = jni.thread_id(jni.current_thread().ok()?).ok()?;
-        let read = || jni.allocated_bytes(thread).ok().filter(|&bytes| bytes >= 0);
-        // The first reading may load classes, so the cost is that of the third.
-        let each = READING_BYTES.get().or_else(|| read().and(read()).and_then(|second| Some(read()? - second)))?;
-        READING_BYTES.set(Some(each));
-        let earlier = OWN_BYTES.with(|all| all.fetch_add(each, Relaxed));
-        Some((thread, read()? - earlier))
-    });
-    reading.ok()?
+    let thread = jni.current_thread().ok().filter(|&thread| !jni.is_virtual(thread))?;
+    Some((jni.thread_id(thread).ok()?, jni.own_allocated_bytes()?))
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use parking_lot::Mutex;
 
 use super::check::Check;
-use crate::jvm::{self, Jni};
+use crate::jvm::{self, Class, Jni, Tags};
 use crate::kernel::{clock, collections};
 
 /// Counting may take this long, and beyond it one part in [`SHARE`] of the time.
@@ -62,24 +62,49 @@ fn take(jni: Jni<'_>, check: &Check) {
     // A thread that waited here could hold a lock that the counting one needs, to report a breach.
     let Some(mut next_ns) = check.census.next_ns.try_lock() else { return };
     let started_ns = clock::now_ns();
-    let may_count = started_ns >= *next_ns && collections::may_be_asked_for();
     let earlier = check.census.headroom.load(Relaxed);
-    let Some(live) = may_count.then(|| jni.collect_garbage().ok().and_then(|()| count(jni, check).ok())).flatten()
-    else {
+    let is_due = started_ns >= *next_ns;
+    let live = (is_due && collections::force(jni)).then(|| count_live(jni, check).ok()).flatten();
+    if is_due {
+        *next_ns += (clock::now_ns() - started_ns) * SHARE;
+    }
+    let Some(live) = live else {
         check.unchecked.fetch_add(1, Relaxed);
         return;
     };
     // What other threads have made meanwhile still counts against the headroom.
     check.census.headroom.fetch_add((check.rule.limit - live).saturating_sub(earlier), Relaxed);
-    *next_ns += (clock::now_ns() - started_ns) * SHARE;
     check.judge(jni, live);
 }
 
+/// Other threads have made garbage since the collection, so too high a count is checked by the slower walk from the roots.
+fn count_live(jni: Jni<'_>, check: &Check) -> jvm::Result<i64> {
+    const COUNTED: i64 = 1;
+    let with_garbage = count(jni, check)?;
+    if with_garbage <= check.rule.limit {
+        return Ok(with_garbage);
+    }
+    let (tags, mut reachable) = (Tags::new()?, 0);
+    jni.with_frame(16, |jni| classes(jni, check)?.iter().try_for_each(|class| tags.set(class.object(), COUNTED)))??;
+    tags.follow_references(|reference, tag| {
+        if reference.class_tag == COUNTED && *tag == 0 {
+            (*tag, reachable) = (-COUNTED, reachable + 1);
+        }
+        true
+    })?;
+    Ok(reachable)
+}
+
 fn count(jni: Jni<'_>, check: &Check) -> jvm::Result<i64> {
-    jni.with_frame(16, |jni| {
-        let mut classes = jni.loaded_classes()?;
-        let is_named = |name: String| !name.starts_with('[') && check.rule.matches_class(&name);
-        classes.retain(|&class| jni.class_name(class).is_ok_and(is_named));
-        if classes.is_empty() { Ok(0) } else { jni.count_instances(&classes) }
+    jni.with_frame(16, |jni| match &classes(jni, check)?[..] {
+        [] => Ok(0),
+        classes => jni.count_instances(classes),
     })?
+}
+
+fn classes<'a>(jni: Jni<'a>, check: &Check) -> jvm::Result<Vec<Class<'a>>> {
+    let mut named = jni.loaded_classes()?;
+    let is_named = |name: String| !name.starts_with('[') && check.rule.matches_class(&name);
+    named.retain(|&class| jni.class_name(class).is_ok_and(is_named));
+    jni.with_subclasses(&named)
 }

@@ -45,16 +45,17 @@ impl RuleProfiler {
     }
 
     fn start_checking(&self, jni: Jni<'_>) {
+        let _ = jni.with_frame(16, |jni| self.note_earlier_calls(jni));
         ACTIVE.write().clone_from(&self.checks);
         self.of(Measure::LiveObjects).for_each(|check| live_objects::on_start(jni, check));
     }
 
-    /// Calls that are running have no probes.
+    /// Calls that are running have no probes, or were forgotten at a pause.
     fn note_earlier_calls(&self, jni: Jni<'_>) {
         let checks: Vec<_> = self.of(Measure::Time).chain(self.of(Measure::Allocation)).collect();
         let stacks = if checks.is_empty() { Vec::new() } else { jni.all_stacks(EARLIER_FRAMES) };
         for check in checks.iter().filter(|check| stacks.iter().any(|(.., frames)| check.names_any(jni, frames))) {
-            check.note_gap("a call was running before the rule began");
+            check.note_gap("a call was running before the rule began, or during a pause");
         }
     }
 }
@@ -102,7 +103,6 @@ impl Probing for RuleProfiler {
 impl Profiler<Direct> for RuleProfiler {
     fn start(&self, jni: Jni<'_>) {
         probes::link_rules(jni);
-        let _ = jni.with_frame(16, |jni| self.note_earlier_calls(jni));
         self.start_checking(jni);
     }
 

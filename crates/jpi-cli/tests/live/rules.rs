@@ -71,6 +71,25 @@ fn a_rule_says_held_only_of_what_it_has_checked() {
 }
 
 #[test]
+fn neither_garbage_nor_the_rules_own_work_is_a_breach() {
+    let rules =
+        "Bustle has over 1,000 live objects\nBustle.idle allocates over 0 B\nBustle.overflow allocates over 1 MB";
+    for jdk in jdks() {
+        let jpi = jpi();
+        std::fs::write(jpi.path("r"), rules).unwrap();
+        let program = ["-XX:+UseParallelGC", "-Xss256k", "-cp", FIXTURES.class_path(), "Bustle"];
+        finish(&mut jpi.run(jdk, &["--rules", "r", "-o", "t.trcbin"], &program)).success();
+        let report = jpi.report(&jpi.path("t.trcbin"));
+        assert!(report.list("rules").iter().all(|rule| rule["measured"].as_i64() > Some(0)), "{}", report.0["rules"]);
+
+        finish(&mut jpi.run(jdk, &["--profiler", "heap", "-o", "t.trcbin"], &program)).success();
+        let report = jpi.report(&jpi.path("t.trcbin"));
+        let in_heap = report.list("heap").iter().find(|row| row["class"] == "Bustle");
+        assert!(in_heap.is_some_and(|row| row["objects"] == 1), "JDK {}: {in_heap:?}", jdk.version);
+    }
+}
+
+#[test]
 fn a_call_from_before_an_attach_is_not_taken_for_checked() {
     let jpi = jpi();
     let shop = Shop::start(&jpi, newest_jdk(), &[]);

@@ -68,10 +68,9 @@ pub fn describe_gap(result: &RuleResult) -> Option<String> {
         (_, unchecked, "objects") if result.breaches == 0 => {
             format!("was not checked at {}, so a brief peak may have gone unseen", counted(unchecked, "construction"))
         }
-        (_, unchecked, "bytes") => format!(
-            "was not checked on {}: it needs a platform thread, and the module jdk.management",
-            counted(unchecked, "call")
-        ),
+        (_, unchecked, "bytes") => {
+            format!("was not checked on {}: it needs a platform thread, on Linux", counted(unchecked, "call"))
+        }
         _ => return None,
     };
     Some(printable(&format!("the rule on line {} {gap}: {}", result.line, result.rule)))

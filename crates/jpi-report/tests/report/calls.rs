@@ -133,7 +133,7 @@ Hottest of 4 methods (5,000,000,007 calls, 100 ns)
 Note: Mind this.
 Note: Not profiled (too long): Big.a()V, Big.b()V, Big.c()V and 1 more
 Note: The call tree grew too large, so 5 calls were folded: they keep their caller but not their whole stack. \
-Counts and self times are unaffected.
+Counts and self times are unaffected; in a stack, the callers above them lack their time.
 "
     );
 }
