@@ -9,6 +9,7 @@
 
 mod application;
 mod calls;
+mod full_heap;
 mod heap;
 #[allow(unsafe_code)]
 mod jvm;

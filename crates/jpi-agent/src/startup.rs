@@ -8,7 +8,7 @@ use tptp_protocol::filter::Filters;
 use tptp_protocol::options::{AgentLine, HELP, Requests, Server, Settings};
 use tptp_protocol::{rules, text};
 
-use crate::jvm::Jni;
+use crate::jvm::{self, Jni};
 use crate::trace_file::TraceFile;
 use crate::{kernel, os, remote, say};
 
@@ -38,6 +38,9 @@ fn prepare(line: &str) -> Result<(), String> {
     }
     line.settings = complete_settings(&line, read)?;
     check_platform(&line)?;
+    if line.settings.rules.iter().any(|rule| rule.measure == rules::Measure::Allocation) {
+        jvm::stop_counting_buffers_twice();
+    }
     line.settings.plugins.iter().try_for_each(|plugin| crate::plugins::load(plugin).map(drop))?;
     crate::probekit_agent::prepare(&line)?;
     match line.server {
@@ -94,6 +97,7 @@ fn read(option: &str, path: &Path) -> Result<String, String> {
 }
 
 pub fn on_vm_init(jni: Jni<'_>) {
+    crate::full_heap::note_main_thread();
     crate::probekit_agent::start(jni);
     if let Some(line) = LINE.get().filter(|line| line.server != Server::Standalone) {
         return remote::start(line);

@@ -60,8 +60,33 @@ pub fn field(cell: &Cell) -> Arc<ThreadField> {
     lock(cell).stacks[cell.stack.load(Relaxed) as usize].field.clone()
 }
 
-pub fn all() -> impl Iterator<Item = &'static Mutex<Lane>> {
+fn all() -> impl Iterator<Item = &'static Mutex<Lane>> {
     LANES.iter().map(|(_, slot)| &slot.0)
+}
+
+/// Names a thread's stack while its lane is unlocked, as it must be when the field is used.
+pub struct StackHandle {
+    lane: &'static Mutex<Lane>,
+    pub index: usize,
+    pub field: Arc<ThreadField>,
+}
+
+impl StackHandle {
+    /// `None` if the thread has ended.
+    pub fn lock(&self) -> Option<MutexGuard<'static, Lane>> {
+        let is_there = |lane: &Lane| lane.stacks.get(self.index).is_some_and(|it| Arc::ptr_eq(&it.field, &self.field));
+        Some(self.lane.lock()).filter(|lane| is_there(lane))
+    }
+}
+
+pub fn stacks(is_wanted: impl Fn(&Lane, &Stack) -> bool) -> Vec<StackHandle> {
+    let mut handles = Vec::new();
+    for lane in all() {
+        let locked = lane.lock();
+        let wanted = locked.stacks.iter().filter(|(_, stack)| is_wanted(&locked, stack));
+        handles.extend(wanted.map(|(index, stack)| StackHandle { lane, index, field: stack.field.clone() }));
+    }
+    handles
 }
 
 /// Locks each lane in turn.

@@ -102,3 +102,9 @@ pub fn resume(thread_id: i64, token: i32, method: MethodId) -> Option<u32> {
     // A frame can outlive its session. The field is then the JDK's again, and one value in a loop would ruin its seed.
     lane.recording.as_ref().and(context).map(|context| lane.cache.row(context))
 }
+
+/// Runs `work` while no checkpoint of the call totals is half written.
+pub fn between_checkpoints<T>(work: impl FnOnce() -> T) -> T {
+    let _no_checkpoint = lanes::SNAPSHOTS.read();
+    work()
+}

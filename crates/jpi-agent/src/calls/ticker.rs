@@ -1,6 +1,6 @@
 //! Looks where each thread is, about a thousand times a second. That is how hot methods get their time.
 
-use std::sync::{Arc, Weak};
+use std::sync::Weak;
 use std::time::Duration;
 
 use super::lane::Lane;
@@ -29,23 +29,17 @@ pub fn spawn(jni: Jni<'_>, recording: Weak<Recording>) -> jvm::Result<()> {
 /// Returns how many threads there were.
 fn tick(recording: &Weak<Recording>, last_ns: &mut i64) -> u32 {
     let is_ours = |lane: &Lane| lane.recording.as_deref().is_some_and(|it| std::ptr::eq(it, recording.as_ptr()));
-    let mut found = Vec::new();
-    for shared in lanes::all() {
-        let lane = shared.lock();
-        let stacks = lane.stacks.iter().filter(|_| is_ours(&lane));
-        found.extend(stacks.map(|(index, stack)| (shared, index, stack.field.clone(), None)));
-    }
-    found.iter_mut().for_each(|(_, _, field, row)| *row = field.get());
+    let stacks = lanes::stacks(|lane, _| is_ours(lane));
+    let rows: Vec<_> = stacks.iter().map(|stack| stack.field.get()).collect();
     // Reading waits for a collection to end. Its time goes to where the threads then are, close to where they stopped.
     let now_ns = clock::now_ns();
     let length_ns = now_ns - std::mem::replace(last_ns, now_ns);
-    for (lane, index, field, row) in &found {
-        let lane = &mut *lane.lock();
-        let context = row.and_then(|row| lane.context(row)).filter(|_| is_ours(lane));
-        let stack = lane.stacks.get_mut(*index).filter(|stack| Arc::ptr_eq(&stack.field, field));
-        if let (Some(stack), Some(context)) = (stack, context) {
-            stack.tick(&mut lane.tree, context, length_ns);
+    for (stack, row) in stacks.iter().zip(rows) {
+        let Some(lane) = &mut stack.lock().filter(|lane| is_ours(lane)) else { continue };
+        if let Some(context) = row.and_then(|row| lane.context(row)) {
+            let Lane { stacks, tree, .. } = &mut **lane;
+            stacks[stack.index].tick(tree, context, length_ns);
         }
     }
-    found.len() as u32
+    stacks.len() as u32
 }

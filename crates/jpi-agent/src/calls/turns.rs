@@ -3,8 +3,6 @@
 //! A hook in the JDK says when each is mounted. When a second one of a lane is, the lane's cache is closed, and both
 //! count under the lock. The first may still finish one inline count, which nothing else touches meanwhile.
 
-use std::sync::Arc;
-
 use jpi_instrument::opcode::{INVOKESPECIAL, INVOKEVIRTUAL};
 use jpi_instrument::{ClassFile, Patch, Result, Snippet};
 
@@ -53,17 +51,9 @@ impl Lane {
 
 /// Between sessions there is no hook. Call this once it is back: a thread that is parked then will be reported.
 pub fn catch_up(jni: Jni<'_>) {
-    for shared in lanes::all() {
-        let lane = shared.lock();
-        let stacks = lane.stacks.iter().filter(|(_, stack)| stack.thread.is_virtual);
-        let fields: Vec<_> = stacks.map(|(index, stack)| (index, stack.field.clone())).collect();
-        drop(lane);
-        for (index, field) in fields.iter().filter(|(_, field)| !field.is_parked_with_no_carrier(jni)) {
-            let mut lane = shared.lock();
-            if lane.stacks.get(*index).is_some_and(|stack| Arc::ptr_eq(&stack.field, field)) {
-                lane.set_mounted(*index, true);
-            }
-        }
+    let stacks = lanes::stacks(|_, stack| stack.thread.is_virtual);
+    for stack in stacks.iter().filter(|stack| !stack.field.is_parked_with_no_carrier(jni)) {
+        stack.lock().iter_mut().for_each(|lane| lane.set_mounted(stack.index, true));
     }
 }
 

@@ -5,6 +5,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::jvm::{Class, Jni, Link, Result, Tags, Weak};
+use crate::kernel::fields;
 
 /// Besides those asked for. Each costs the JVM a tag, of some 50 bytes.
 const MOST_OBJECTS: usize = 2_000_000;
@@ -44,9 +45,8 @@ impl<'local> Graph<'local> {
         }
         let (mut referents, mut leaves) = (FxHashSet::default(), FxHashSet::default());
         for (&class, tag) in classes.iter().zip(1..) {
-            if jni.is_reference_class(class) {
-                let fields = field_names(jni, class).unwrap_or_default();
-                referents.extend(fields.iter().position(|name| name == "referent").map(|field| (tag, field as u32)));
+            if let Some(field) = fields::referent(jni, class) {
+                referents.insert((tag, field));
             } else if jni.class_name(class).is_ok_and(|name| name.len() == 2 && name.starts_with('[')) {
                 leaves.insert(tag);
             }
@@ -103,31 +103,10 @@ impl<'local> Graph<'local> {
         let field = match link {
             Link::Field(field) | Link::Static(field) => {
                 let names = self.field_names.entry(holder);
-                names.or_insert_with(|| field_names(self.jni, class).unwrap_or_default()).get(field as usize).cloned()
+                names.or_insert_with(|| fields::names(self.jni, class).unwrap_or_default()).get(field as usize).cloned()
             }
             _ => None,
         };
         (self.jni.class_name(class).unwrap_or_default(), field.unwrap_or_default())
     }
-}
-
-/// In the order that JVMTI numbers them: those of all interfaces, then each class's from `Object` down.
-fn field_names(jni: Jni<'_>, class: Class<'_>) -> Result<Vec<String>> {
-    jni.with_frame(64, |jni| {
-        let lineage: Vec<Class<'_>> = std::iter::successors(Some(class), |&class| jni.superclass(class)).collect();
-        let (mut interfaces, mut unread) = (Vec::<Class<'_>>::new(), lineage.clone());
-        while let Some(class) = unread.pop() {
-            for interface in jni.interfaces(class)? {
-                if !interfaces.iter().any(|known| jni.is_same(known.object(), interface.object())) {
-                    interfaces.push(interface);
-                    unread.push(interface);
-                }
-            }
-        }
-        let mut names = Vec::new();
-        for &class in interfaces.iter().chain(lineage.iter().rev()) {
-            names.extend(jni.declared_field_names(class)?);
-        }
-        Ok(names)
-    })?
 }

@@ -114,7 +114,8 @@ impl Recording {
         self.ledger.lock().as_mut().map(work);
     }
 
-    fn inspect(&self, jni: Jni<'_>, ledger: &mut Ledger, inspection: Inspection) {
+    /// Returns whether the JVM collected.
+    fn inspect(&self, jni: Jni<'_>, ledger: &mut Ledger, inspection: Inspection) -> bool {
         let gate = self.options.totals_only.then(|| gate::close(self));
         let before = COLLECTIONS.load(Relaxed);
         let has_collected = collections::force(jni);
@@ -123,7 +124,8 @@ impl Recording {
         self.sweep(jni, ledger);
         self.snapshot(ledger, has_collected);
         if !has_collected {
-            return ledger.send_events(vec![Note { text: "live figures include garbage not yet collected".into() }]);
+            ledger.send_events(vec![Note { text: "live figures include garbage not yet collected".into() }]);
+            return false;
         }
         let walk = |jni: Jni<'_>| {
             match (gate, inspection) {
@@ -137,6 +139,7 @@ impl Recording {
         if let Err(error) = jni.with_frame(16, walk).flatten() {
             ledger.send_events(vec![Note { text: format!("the heap could not be walked: {error}") }]);
         }
+        true
     }
 
     /// Sends the last figures, unless that has been done.
@@ -275,12 +278,11 @@ impl Profiler<Direct> for HeapProfiler {
     }
 }
 
-/// Collects garbage and looks at the whole heap. False if the heap is not being profiled.
-pub fn inspect(jni: Jni<'_>, inspection: Inspection) -> bool {
-    let Some(recording) = current().filter(|recording| recording.is_counting()) else { return false };
+/// Collects garbage and looks at the whole heap. Returns whether the JVM collected, if the heap is being profiled.
+pub fn inspect(jni: Jni<'_>, inspection: Inspection) -> Option<bool> {
+    let recording = current().filter(|recording| recording.is_counting())?;
     let _muted = muting::mute(jni);
-    recording.with_ledger(|ledger| recording.inspect(jni, ledger, inspection));
-    true
+    recording.ledger.lock().as_mut().map(|ledger| recording.inspect(jni, ledger, inspection))
 }
 
 /// A program that asks for collections may allocate too little between them to lead to sweeps.

@@ -3,7 +3,10 @@
 
 use std::sync::LazyLock;
 
-use super::vm_structs::offset_of;
+use jvmti_bindings::sys::jvmti::JVMTI_PHASE_ONLOAD;
+
+use super::tool::tool;
+use super::vm_structs::{offset_of, switch_of_jdk_8};
 use super::{Jni, Object};
 use crate::os::read_words;
 
@@ -13,6 +16,24 @@ static OFFSETS: LazyLock<Option<[usize; 3]>> = LazyLock::new(|| {
     Some([offset_of(&[c"Thread"], c"_allocated_bytes")?, in_buffer(c"_start")?, in_buffer(c"_top")?])
         .filter(|_| cfg!(target_pointer_width = "64"))
 });
+
+/// With it, C1's code counts a thread's buffer when it is full, and the JVM does so again if a collection follows.
+fn fast_refill() -> Option<*mut bool> {
+    switch_of_jdk_8(c"FastTLABRefill")
+}
+
+pub fn may_count_buffers_twice() -> bool {
+    // SAFETY: the switch is a static boolean, which nothing writes once the JVM runs.
+    fast_refill().is_some_and(|switch| unsafe { switch.read() })
+}
+
+/// As `-XX:-FastTLABRefill`, which is all that later JDKs have. It has no effect once the JVM has started.
+pub fn stop_counting_buffers_twice() {
+    if let Some(switch) = fast_refill().filter(|_| tool().get_phase() == Ok(JVMTI_PHASE_ONLOAD)) {
+        // SAFETY: the switch is a static boolean. While agents load, the JVM has one thread and has made no code.
+        unsafe { switch.write(false) };
+    }
+}
 
 fn sum([earlier, start, top]: [usize; 3]) -> i64 {
     earlier.wrapping_add(top.wrapping_sub(start)) as i64

@@ -99,6 +99,7 @@ unsafe extern "system" fn thread_end(_: *mut jvmtiEnv, env: *mut JNIEnv, thread:
     // SAFETY: an event brings this thread's environment, and references that last until it returns.
     if let (jni, Some(thread)) = unsafe { (Jni::new(env), Object::new(thread)) } {
         contain((), || kernel::on_thread_end(jni, thread));
+        contain((), || crate::full_heap::on_thread_end(jni, thread));
     }
 }
 

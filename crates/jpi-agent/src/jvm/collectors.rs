@@ -1,9 +1,12 @@
-//! What the collectors freed. JVMTI does not say, so this asks `java.lang.management`.
+//! What the collectors did. JVMTI does not say, so this asks `java.lang.management` and HotSpot's records.
+
+use std::sync::LazyLock;
 
 use jni::objects::{JObject, JString};
 use jni::strings::JNIStr;
 use jni::{Env, JValue, jni_sig, jni_str};
 
+use super::vm_structs::{offset_of, static_pointer};
 use super::{Jni, Result};
 
 pub struct Collector {
@@ -12,6 +15,17 @@ pub struct Collector {
     pub count: i64,
     /// The heap's used bytes before and after the latest, if they were asked for and are known.
     pub latest: Option<(i64, i64)>,
+}
+
+/// How many full collections have begun. `None` until the JVM has counted one of any kind, which some never do.
+pub fn full_collections() -> Option<u32> {
+    static COUNTS: LazyLock<Option<usize>> = LazyLock::new(|| {
+        let offset = offset_of(&[c"CollectedHeap"], c"_total_collections").filter(|_| super::java_release() <= 25)?;
+        Some(static_pointer(c"Universe", c"_collectedHeap")? + offset)
+    });
+    // SAFETY: the heap's record lasts as long as the process. In JDK 8 to 25, `_total_full_collections` is its next field.
+    let [all, full] = unsafe { ((*COUNTS)? as *const [u32; 2]).read_volatile() };
+    (all != 0).then_some(full)
 }
 
 type Java<T> = jni::errors::Result<T>;

@@ -2,16 +2,12 @@
 //!
 //! As in `tool.rs`, each `unsafe` call passes references whose types prove them valid.
 
-use std::ffi::c_void;
-
 use jni::{JValue, jni_sig, jni_str};
-use jvmti_bindings::env::Jvmti;
-use jvmti_bindings::sys::jni::{jint, jlong, jmethodID};
-use jvmti_bindings::sys::jvmti::{self as sys, jvmtiCapabilities, jvmtiHeapCallbacks};
-use parking_lot::Mutex;
+use jvmti_bindings::sys::jni::{jint, jmethodID};
+use jvmti_bindings::sys::jvmti::{self as sys, jvmtiCapabilities};
 
 use super::tool::tool;
-use super::{Class, Jni, MethodRef, Object, Result, java_release, vm};
+use super::{Class, Jni, MethodRef, Object, Result, java_release};
 
 /// Only one agent can have this right, so it is held no longer than it is needed.
 pub fn hold_right_to_suspend(is_held: bool) -> Result<()> {
@@ -42,6 +38,12 @@ impl<'local> Jni<'local> {
         let raw: Vec<_> = self.all_threads()?.iter().map(|thread| thread.raw).collect();
         // SAFETY: see the top of the file.
         Ok(unsafe { tool().resume_thread_list(&raw) }.map(drop)?)
+    }
+
+    pub fn is_daemon(self, thread: Object<'_>) -> bool {
+        // SAFETY: see the top of the file.
+        let is_daemon = |_: Jni<'_>| unsafe { tool().get_thread_info(thread.raw) }.is_ok_and(|info| info.is_daemon);
+        self.with_frame(4, is_daemon).unwrap_or(false)
     }
 
     /// Returns only if `System.exit` throws.
@@ -81,36 +83,5 @@ impl<'local> Jni<'local> {
         let mut all = self.loaded_classes()?;
         all.retain(|class| classes.iter().any(|named| extends(class, named) != 0));
         Ok(all)
-    }
-
-    /// Counts the objects of these very classes, garbage included, in one walk of the heap.
-    pub fn count_instances(self, counted: &[Class<'_>]) -> Result<i64> {
-        extern "system" fn count(_: jlong, _: jlong, _: *mut jlong, _: jint, total: *mut c_void) -> jint {
-            // SAFETY: it is the `total` below, and the JVM walks on one thread while ours waits.
-            unsafe { *total.cast::<i64>() += 1 };
-            0
-        }
-        /// Tags belong to an environment, so this one keeps ours apart from the heap profiler's.
-        static ENVIRONMENT: Mutex<usize> = Mutex::new(0);
-        let mut environment = ENVIRONMENT.lock();
-        if *environment == 0 {
-            let mut tagging = jvmtiCapabilities::default();
-            tagging.set_can_tag_objects(true);
-            // SAFETY: the pointer is the JVM's.
-            let made = unsafe { Jvmti::from_java_vm_raw(vm().java) }.map_err(|_| sys::jvmtiError::NOT_AVAILABLE)?;
-            made.add_capabilities(&tagging)?;
-            *environment = made.raw().expose_provenance();
-        }
-        let mut total = 0i64;
-        // SAFETY: the environment is never disposed of, null callbacks are allowed, and `total` outlives the walk.
-        unsafe {
-            let tool = Jvmti::from_raw(std::ptr::with_exposed_provenance_mut(*environment));
-            let tag_all = |tag| counted.iter().try_for_each(|class| tool.set_tag(class.0.raw, tag));
-            let callbacks = jvmtiHeapCallbacks { heap_iteration_callback: Some(count), ..std::mem::zeroed() };
-            let (filter, any_class) = (sys::JVMTI_HEAP_FILTER_CLASS_UNTAGGED, std::ptr::null_mut());
-            let walk = || tool.iterate_through_heap(filter, any_class, &callbacks, (&raw mut total).cast());
-            tag_all(1).and_then(|()| { walk }()).and(tag_all(0))?;
-        }
-        Ok(total)
     }
 }

@@ -39,9 +39,10 @@ use std::sync::OnceLock;
 use jvmti_bindings::sys::jni::{JNIEnv, JavaVM, jobject};
 use jvmti_bindings::sys::jvmti::{jvmtiEnv, jvmtiError};
 
+pub use allocation_records::{may_count_buffers_twice, stop_counting_buffers_twice};
 pub use async_trace::{AsyncTracer, CpuTimer};
 pub use code::Code;
-pub use collectors::Collector;
+pub use collectors::{Collector, full_collections};
 pub use control::hold_right_to_suspend;
 pub use events::{Direct, Here, Internal, VmEvent, subscribe};
 pub use frames::{MethodInfo, MethodRef, RawFrame};

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::muting;
 use crate::heap::{self, Inspection};
-use crate::jvm::Jni;
+use crate::jvm::{self, Jni};
 
 pub const DISABLED: &str = "the program has disabled collection, and has yet to call enableGC";
 
@@ -26,13 +26,20 @@ pub fn may_be_asked_for() -> bool {
     !VM_IS_DYING.load(Relaxed) && !are_disabled()
 }
 
-/// Returns whether there was a full collection. HotSpot skips one while a thread is in a JNI critical region, as in
-/// compressing; an object that only a weak reference holds shows that.
+/// Returns whether there was a full collection. While a thread is in a JNI critical region, as in compressing, HotSpot
+/// skips one, or has a young one in its place.
 pub fn force(jni: Jni<'_>) -> bool {
     let _muted = muting::mute(jni);
     let attempt = || {
-        let witness = jni.with_frame(2, |jni| jni.weak(jni.new_array(b'B', 0).ok()?)).ok().flatten();
-        let has_run = jni.collect_garbage().is_ok() && witness.as_ref().is_none_or(|it| it.is_cleared(jni));
+        let before = jvm::full_collections();
+        // Without a count, an object that only a weak reference holds shows a collection.
+        let new_witness = || jni.with_frame(2, |jni| jni.weak(jni.new_array(b'B', 0).ok()?)).ok()?;
+        let witness = before.is_none().then(new_witness).flatten();
+        let has_run = jni.collect_garbage().is_ok()
+            && match jvm::full_collections() {
+                Some(after) => after != before.unwrap_or(0),
+                None => witness.as_ref().is_none_or(|it| it.is_cleared(jni)),
+            };
         witness.into_iter().for_each(|witness| witness.delete(jni));
         has_run
     };
@@ -68,7 +75,7 @@ pub fn run(jni: Jni<'_>) -> Result<(), String> {
     if are_disabled() {
         return Err(DISABLED.to_owned());
     }
-    if heap::inspect(jni, Inspection::Census) || force(jni) {
+    if heap::inspect(jni, Inspection::Census).unwrap_or_else(|| force(jni)) {
         Ok(())
     } else {
         Err("the JVM did not collect".to_owned())

@@ -7,8 +7,8 @@ use jpi_instrument::ClassFile;
 use jpi_instrument::opcode::INVOKESTATIC;
 use tptp_protocol::options::Settings;
 
-use super::SessionError;
 use super::symbols::MethodId;
+use super::{SessionError, own_bytes};
 use crate::jvm::{self, Global, Jni, Object};
 
 /// In `java.lang`, since every module reads that package and every class loader must delegate it.
@@ -110,7 +110,8 @@ pub fn each_own_array(jni: Jni<'_>, visit: impl FnMut(Object<'_>)) {
 /// loader would otherwise get when the first probe runs.
 pub(super) fn are_visible_to(jni: Jni<'_>, loader: Object<'_>) -> bool {
     let _muted = super::muting::mute(jni);
-    let is_visible = |name| jni.with_frame(8, |jni| jni.load_class(name, loader)).flatten().is_ok();
+    let is_visible =
+        |name| own_bytes::counting(jni, || jni.with_frame(8, |jni| jni.load_class(name, loader)).flatten().is_ok());
     is_visible(CLASS_NAME)
         && (HEAP_INSTALLED.get().is_none() || is_visible(HEAP_CLASS_NAME))
         && (PLUGIN_INSTALLED.get().is_none() || is_visible(PLUGIN_CLASS_NAME))
@@ -122,7 +123,9 @@ pub fn set_column(jni: Jni<'_>, method: MethodId, column: u16) {
     static ONE_AT_A_TIME: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
     if let (Some(class), Some(_alone)) = (INSTALLED.get(), ONE_AT_A_TIME.try_lock()) {
         let arguments = [method.cast_signed(), column.into()];
-        let _ = jni.call_static(class.get(), jni_str!("setColumn"), &jni_sig!("(II)V"), &arguments);
+        let _ = own_bytes::counting(jni, || {
+            jni.call_static(class.get(), jni_str!("setColumn"), &jni_sig!("(II)V"), &arguments)
+        });
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tptp_protocol::options::Settings;
-use tptp_protocol::trace::{Note, TraceOption};
+use tptp_protocol::trace::{Note, Saved, TraceOption};
 
 use super::coverage::Coverage;
 use super::threads::{self, Thread};
@@ -93,6 +93,7 @@ impl Session {
         if !self.is_paused.load(Ordering::Relaxed) {
             Thread::refresh_all_names(jni, &self.output);
             self.profilers.iter().for_each(|profiler| profiler.snapshot(jni));
+            self.output.send(|trace| trace.event(Saved { time_ns: clock::now_ns() }));
             self.publish();
             self.output.send_and_wait(|_| ());
         }

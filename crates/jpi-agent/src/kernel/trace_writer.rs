@@ -125,6 +125,12 @@ impl TraceWriter {
         let provisional = std::mem::take(&mut self.provisional);
         provisional.values().flatten().for_each(|event| self.tail_event(event.clone()));
         self.provisional = provisional;
+        let saved = Saved { time_ns: clock::now_ns() };
+        if self.tail.is_some() {
+            self.tail_event(saved);
+        } else if self.wanted_checkpoint() == Some(Checkpoint::Snapshot) {
+            self.event(saved);
+        }
         self.flush();
         if let Some((_, events)) = self.tail.take() {
             self.use_sink(|sink| sink.write_tail(&events));

@@ -7,16 +7,18 @@ use jpi_instrument::{ClassFile, Patch, Snippet, text};
 use jpi_report::sections::rules::describe_gap;
 use plugin_bridge::Profiler;
 use tptp_protocol::rules::{Measure, Rule};
-use tptp_protocol::trace::Skipped;
+use tptp_protocol::trace::{Note, Skipped};
 
 use super::check::Check;
 use super::{ACTIVE, live_objects, running_calls};
-use crate::jvm::{Direct, Jni};
+use crate::jvm::{self, Direct, Jni};
 use crate::kernel::{Output, Probing, clock, jdk, probes};
 
 /// A bridge only passes its call on, which would then count twice.
 const BRIDGE: u16 = 0x0040;
 const EARLIER_FRAMES: usize = 1024;
+const COUNTED_TWICE: &str = "this JVM may add megabytes to a call that meets a collection; \
+    start it under jpi run, or with -XX:-FastTLABRefill";
 
 pub struct RuleProfiler {
     checks: Vec<Arc<Check>>,
@@ -47,7 +49,7 @@ impl RuleProfiler {
     fn start_checking(&self, jni: Jni<'_>) {
         let _ = jni.with_frame(16, |jni| self.note_earlier_calls(jni));
         ACTIVE.write().clone_from(&self.checks);
-        self.of(Measure::LiveObjects).for_each(|check| live_objects::on_start(jni, check));
+        self.of(Measure::LiveObjects).for_each(|check| live_objects::catch_up(jni, check));
     }
 
     /// Calls that are running have no probes, or were forgotten at a pause.
@@ -103,6 +105,9 @@ impl Probing for RuleProfiler {
 impl Profiler<Direct> for RuleProfiler {
     fn start(&self, jni: Jni<'_>) {
         probes::link_rules(jni);
+        if self.of(Measure::Allocation).next().is_some() && jvm::may_count_buffers_twice() {
+            self.output.send(|trace| trace.event(Note { text: COUNTED_TWICE.to_owned() }));
+        }
         self.start_checking(jni);
     }
 

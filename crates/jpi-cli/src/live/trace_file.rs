@@ -69,7 +69,8 @@ impl Trace {
         if self.len.is_some() { Ok(()) } else { self.file.write_all(end) }
     }
 
-    fn failure(&self, error: io::Error) -> io::Error {
+    fn failure(&mut self, error: io::Error) -> io::Error {
+        self.is_open = false;
         io::Error::other(format!("cannot write {}: {error}", self.path.display()))
     }
 

@@ -1,9 +1,11 @@
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
 use testkit::{Finished, Jdk, Jpi, finish, jdks, newest_jdk};
 
-use crate::{FIXTURES, Shop, jpi, wait_until};
+use crate::{Background, FIXTURES, Shop, jpi, wait_until};
 
 fn check(jpi: &Jpi, jdk: &Jdk, rules: &str, options: &[&str], arguments: &[&str]) -> Finished {
     std::fs::write(jpi.path("limits.rules"), rules).unwrap();
@@ -72,13 +74,16 @@ fn a_rule_says_held_only_of_what_it_has_checked() {
 
 #[test]
 fn neither_garbage_nor_the_rules_own_work_is_a_breach() {
-    let rules =
-        "Bustle has over 1,000 live objects\nBustle.idle allocates over 0 B\nBustle.overflow allocates over 1 MB";
+    let rules = "Bustle has over 1,000 live objects
+        Bustle.idle allocates over 0 B
+        Bustle.make allocates over 16 B
+        Bustle.fill allocates over 1016 B
+        Bustle.overflow allocates over 1 MB";
     for jdk in jdks() {
         let jpi = jpi();
         std::fs::write(jpi.path("r"), rules).unwrap();
-        let program = ["-XX:+UseParallelGC", "-Xss256k", "-cp", FIXTURES.class_path(), "Bustle"];
-        finish(&mut jpi.run(jdk, &["--rules", "r", "-o", "t.trcbin"], &program)).success();
+        let program = ["-XX:+UseParallelGC", "-Xss256k", "-Xmn4m", "-cp", FIXTURES.class_path(), "Bustle"];
+        finish(&mut jpi.run(jdk, &["--rules", "r", "--profiler", "cpu", "-o", "t.trcbin"], &program)).success();
         let report = jpi.report(&jpi.path("t.trcbin"));
         assert!(report.list("rules").iter().all(|rule| rule["measured"].as_i64() > Some(0)), "{}", report.0["rules"]);
 
@@ -86,6 +91,41 @@ fn neither_garbage_nor_the_rules_own_work_is_a_breach() {
         let report = jpi.report(&jpi.path("t.trcbin"));
         let in_heap = report.list("heap").iter().find(|row| row["class"] == "Bustle");
         assert!(in_heap.is_some_and(|row| row["objects"] == 1), "JDK {}: {in_heap:?}", jdk.version);
+    }
+}
+
+#[test]
+fn live_objects_are_those_that_survive_a_collection_whoever_makes_them() {
+    let rules = ["Weak", "Soft", "Brief"].map(|class| format!("Kept${class} has over 1,000 live objects")).join("\n");
+    for jdk in jdks() {
+        let jpi = jpi();
+        std::fs::write(jpi.path("r"), &rules).unwrap();
+        let run =
+            finish(&mut jpi.run(jdk, &["--rules", "r", "-o", "t.trcbin"], &["-cp", FIXTURES.class_path(), "Kept"]));
+        let report = jpi.report(&jpi.path("t.trcbin"));
+        let breaches = Vec::from_iter(report.list("rules").iter().map(|rule| rule["breaches"].as_i64()));
+        assert_eq!(breaches, [0, 1, 1].map(Some), "JDK {}: {run:?}", jdk.version);
+        // Each of the two threads stops in the constructor that passes the limit.
+        assert!(report.list("rules")[2]["worst"].as_i64() <= Some(1002), "JDK {}: {run:?}", jdk.version);
+    }
+}
+
+#[test]
+fn a_collection_is_said_to_have_run_only_if_a_full_one_has() {
+    let Some(jdk) = testkit::jdk(17) else { return };
+    for collector in ["-XX:+UseG1GC", "-XX:+UseEpsilonGC"] {
+        let jpi = jpi();
+        let agent = format!("-agentpath:{}=JPIAgent:server=standalone;HeapProf", jpi.agent_path().display());
+        let mut java = jpi.java(jdk);
+        java.args(["-XX:+UnlockExperimentalVMOptions", collector, "-Xmx2g", "-Xlog:gc:file=log", &agent]);
+        java.args(["-cp", FIXTURES.class_path(), "Bustle", "wait"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut jvm = Background::start(&mut java);
+        BufReader::new(jvm.child.stdout.as_mut().unwrap()).lines().find(|line| line.as_ref().unwrap() == "waiting");
+        let collect = |_: &usize| finish(&mut jpi.command(&["vm", &jvm.child.id().to_string(), "gc"])).status.success();
+        let can_collect = collector.contains("G1");
+        let successes = (0..if can_collect { 12 } else { 1 }).filter(collect).count();
+        let logged = std::fs::read_to_string(jpi.path("log")).unwrap().matches("Pause Full (JvmtiEnv").count();
+        assert_eq!((successes, successes > 0), (logged, can_collect), "{collector}");
     }
 }
 

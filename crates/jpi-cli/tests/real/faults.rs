@@ -36,6 +36,16 @@ fn a_kill_9_leaves_every_profilers_totals() {
 }
 
 #[test]
+fn a_killed_run_lasts_until_its_totals_were_saved() {
+    let script = r#"java "-agentpath:$(jpi agent-path)=JPIAgent:server=standalone,file=t.trcxml;CGProf" Hung 0 &
+        sleep 3; kill -9 $!; wait"#;
+    let jpi = jpi();
+    finish(&mut shell(&jpi, &[], script)).success();
+    let report = jpi.report(&jpi.path("t.trcxml"));
+    assert!(report.0["duration_ns"].as_i64() >= Some(report.figure("Hung.main", "total_ns")), "{}", report.0);
+}
+
+#[test]
 fn a_full_heap_is_the_programs_own_affair() {
     for (release, collector) in [(8, "-XX:+UseSerialGC"), (25, "-XX:+UseG1GC")] {
         let Some(jdk) = jdk(release) else { continue };
@@ -48,14 +58,19 @@ fn a_full_heap_is_the_programs_own_affair() {
 
 #[test]
 fn a_program_that_ends_with_a_full_heap_leaves_what_filled_it() {
-    for (release, collector, ending) in [(25, "Serial", "die"), (17, "Z", "die"), (17, "Z", "exit"), (8, "G1", "exit")]
-    {
+    let endings = [(25, "Serial", "die"), (17, "Z", "die"), (17, "Z", "exit"), (8, "G1", "exit"), (8, "G1", "die")];
+    for (release, collector, ending) in endings.into_iter().chain([(25, "G1", "die"), (17, "G1", "abandon")]) {
         let (jpi, Some(jdk), collector) = (jpi(), jdk(release), format!("-XX:+Use{collector}GC")) else { continue };
         let arguments = ["-Xmx24m", &collector, "-cp", JAVA.class_path(), "Exhausted", ending];
         let run = finish(&mut jpi.run(jdk, &["-q", "-o", "t.trcbin", "--profiler", ALL], &arguments));
         assert!(run.status.code() == Some(1) && !run.stderr.contains("jpi:"), "{arguments:?}: {run:?}");
-        let live_bytes = sum(jpi.report(&jpi.path("t.trcbin")).list("allocations"), "live_bytes", ("class", "long[]"));
+        let report = jpi.report(&jpi.path("t.trcbin"));
+        let live_bytes = sum(report.list("allocations"), "live_bytes", ("class", "long[]"));
         assert!((10 << 20..30 << 20).contains(&live_bytes), "{arguments:?}: {live_bytes}");
+        if collector.contains("G1") && ending != "exit" {
+            assert!(sum(report.list("heap"), "bytes", ("class", "long[]")) > 10 << 20, "{arguments:?}");
+            assert!(ending == "abandon" || report.0["cut"] == false, "{arguments:?}");
+        }
     }
 }
 

@@ -51,6 +51,16 @@ fn on_a_full_disk_each_command_names_its_file_once_and_leaves_the_earlier_one() 
 }
 
 #[test]
+fn an_attach_that_fills_the_disk_blames_the_disk() {
+    let script = r#"touch on; java -XX:+IgnoreUnrecognizedVMOptions -XX:+EnableDynamicAgentLoading Busy on & jvm=$!
+        until jpi ps | grep -qw $jvm; do kill -0 $jvm; done
+        jpi attach $jvm -q --exec-details -o disk/t.trcxml || echo $?
+        rm on; wait"#;
+    let Some(run) = on_small_disk(&jpi(), script) else { return };
+    assert!(run.stderr.contains("No space left") && !run.stderr.contains("killed"), "{run:?}");
+}
+
+#[test]
 fn a_disk_that_fills_ends_the_trace_where_it_is() {
     let script = format!(
         r#"java "$agent,file=disk/each.trcxml;CGProf:execdetails=true" Busy

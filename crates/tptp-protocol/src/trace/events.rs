@@ -451,6 +451,11 @@ events! {
         is_owner_inferred: bool = Flag("ownerInferred") optional,
     }
 
+    /// The totals before it reach to this time. It tells how long a run was whose trace has no end.
+    Saved = "jpiSaved", EXTENSION {
+        time_ns: i64 = Time("time"),
+    }
+
     /// A thread has another name than the one it started with.
     ThreadName = "jpiThreadName", EXTENSION {
         thread: i32 = Long("threadIdRef"),

@@ -11,9 +11,17 @@ public class Bustle {
         overflow();
     }
 
+    static void make() {
+        latest = new Bustle();
+    }
+
+    static void fill() {
+        latest = new byte[1000];
+    }
+
     static void litter() {
         for (int i = 0; i < 5000; i++) {
-            latest = new Bustle();
+            make();
         }
     }
 
@@ -27,16 +35,20 @@ public class Bustle {
         }
     }
 
-    public static void main(String[] arguments) throws InterruptedException {
+    public static void main(String[] arguments) throws Exception {
+        // Classes load at the first call.
+        new Bustle();
         for (int i = 0; i < 100_000; i++) {
             idle();
+            fill();
         }
         try {
             overflow();
         } catch (StackOverflowError expected) {
-            Thread compressor = new Thread(Bustle::compress);
-            compressor.setDaemon(true);
-            compressor.start();
+            for (Thread compressor : new Thread[] {new Thread(Bustle::compress), new Thread(Bustle::compress)}) {
+                compressor.setDaemon(true);
+                compressor.start();
+            }
         }
         Thread[] litterers = {new Thread(Bustle::litter), new Thread(Bustle::litter), new Thread(Bustle::litter)};
         for (Thread thread : litterers) {
@@ -44,6 +56,11 @@ public class Bustle {
         }
         for (Thread thread : litterers) {
             thread.join();
+        }
+        make();
+        if (arguments.length > 0) {
+            System.out.println("waiting");
+            System.in.read();
         }
     }
 }

@@ -1,4 +1,4 @@
-/** Fills the heap and stalls while it is full. Then it recovers, or does as its argument says: exit, or die. */
+/** Fills the heap and stalls while it is full. Then it recovers, or does as its argument says: exit, die, or abandon a thread as it dies. */
 public class Exhausted {
     static final class Link {
         final Link next;
@@ -42,6 +42,9 @@ public class Exhausted {
         Class.forName("java.lang.Shutdown");
         Runtime.getRuntime();
         Thread.sleep(1);
+        if (args.length > 0 && args[0].equals("abandon")) {
+            new Thread(() -> java.util.concurrent.locks.LockSupport.parkNanos(20_000_000_000L)).start();
+        }
         stall();
         for (int round = 0; round < 2; round++) {
             held = null;
