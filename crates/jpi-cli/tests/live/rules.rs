@@ -105,8 +105,8 @@ fn live_objects_are_those_that_survive_a_collection_whoever_makes_them() {
         let report = jpi.report(&jpi.path("t.trcbin"));
         let breaches = Vec::from_iter(report.list("rules").iter().map(|rule| rule["breaches"].as_i64()));
         assert_eq!(breaches, [0, 1, 1].map(Some), "JDK {}: {run:?}", jdk.version);
-        // Each of the two threads stops in the constructor that passes the limit.
-        assert!(report.list("rules")[2]["worst"].as_i64() <= Some(1002), "JDK {}: {run:?}", jdk.version);
+        // Each of the three threads stops in the constructor that passes the limit.
+        assert!(report.list("rules")[2]["worst"].as_i64() <= Some(1003), "JDK {}: {run:?}", jdk.version);
     }
 }
 

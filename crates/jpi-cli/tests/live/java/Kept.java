@@ -21,7 +21,6 @@ public class Kept {
 
     static volatile Object latest;
     static volatile boolean isDone;
-    static volatile int made;
 
     /** Copies run no constructor, so they go on while the heap is counted. */
     static void copyWeakly() {
@@ -32,16 +31,12 @@ public class Kept {
         }
     }
 
-    static void makeBrief() {
-        for (; made < 1500; made++) {
-            latest = new Brief();
-        }
-    }
-
-    static void hold(Brief[] briefs) {
+    static void holdBriefly() {
+        Brief[] briefs = new Brief[5000];
         for (int i = 0; i < briefs.length; i++) {
             briefs[i] = new Brief();
         }
+        latest = briefs;
     }
 
     public static void main(String[] arguments) throws InterruptedException {
@@ -58,19 +53,14 @@ public class Kept {
             held.add(new SoftReference<>(new Soft()));
         }
 
-        // This makes a count slow.
-        while (held.size() < 1_000_000) {
-            held.add(new int[1]);
+        Thread[] holders = {new Thread(Kept::holdBriefly), new Thread(Kept::holdBriefly), new Thread(Kept::holdBriefly)};
+        for (Thread holder : holders) {
+            holder.start();
         }
-        Thread maker = new Thread(Kept::makeBrief);
-        maker.start();
-        while (made < 1000) {
-            Thread.yield();
+        for (Thread holder : holders) {
+            holder.join();
         }
-        Thread.sleep(1);
-        hold(new Brief[5000]);
-        maker.join();
-        System.gc();
         latest = held;
+        System.gc();
     }
 }
