@@ -1,13 +1,13 @@
-//! Saves the profile when `main` ends with the heap full. The launcher then has no room for the thread that shuts the
-//! JVM down, so it exits at once, and the JVM tells of no end.
+//! Saves the profile when `main` ends with the heap full. If the launcher then finds no room for the thread that shuts
+//! the JVM down, it exits at once, and the JVM tells of no end. The session goes on, since memory may yet be freed.
 
 use std::cell::Cell;
 
 use tptp_protocol::trace::Note;
 
-use crate::calls;
 use crate::jvm::{self, Jni, Object};
-use crate::kernel::{self, TraceWriter, collections, muting};
+use crate::kernel::{self, TraceWriter, muting};
+use crate::{calls, heap};
 
 /// Less than any JDK needs for a new thread.
 const PROBE_BYTES: i32 = 256;
@@ -31,15 +31,7 @@ pub fn on_thread_end(jni: Jni<'_>, thread: Object<'_>) {
         return;
     }
     kernel::with_trace(|trace| trace.event(Note { text: "the heap was full when the main thread ended".to_owned() }));
-    let is_last = jni.with_frame(16, |jni| {
-        jni.all_threads().is_ok_and(|all| all.into_iter().all(|it| jni.is_same(it, thread) || jni.is_daemon(it)))
-    });
-    if is_last.unwrap_or(false) {
-        kernel::shut_down(jni);
-    } else {
-        // The other threads may yet free memory, and then the program goes on.
-        let _ = collections::run(jni);
-        kernel::snapshot(jni);
-        calls::between_checkpoints(|| kernel::with_trace(TraceWriter::end_checkpoint));
-    }
+    heap::inspect_as_at_the_end(jni);
+    kernel::snapshot(jni);
+    calls::between_checkpoints(|| kernel::with_trace(TraceWriter::end_checkpoint));
 }

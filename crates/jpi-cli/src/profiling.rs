@@ -107,6 +107,11 @@ pub fn path_value(path: &Path) -> anyhow::Result<String> {
 }
 
 impl Profiling {
+    /// False if there are only rules or probes.
+    pub fn measures(&self) -> bool {
+        !self.profilers.is_empty() || self.extensions.has_plugins()
+    }
+
     /// `server` is the start of the `JPIAgent` section, with its values escaped.
     pub fn agent_line(&self, server: &str) -> anyhow::Result<String> {
         let mut line = format!("JPIAgent:{server},encoding=url");

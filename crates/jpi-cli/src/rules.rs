@@ -39,7 +39,11 @@ pub fn have_held(traces: &[PathBuf], is_quiet: bool) -> Result<bool> {
             "the rules' verdicts are not in yet; {} gets them when its JVM ends",
             path.display()
         );
-        ensure!(has_verdicts, "{} ends before the rules' verdicts; was the JVM killed?", path.display());
+        ensure!(
+            has_verdicts,
+            "{} ends before the rules' verdicts; was the JVM killed, or its heap full?",
+            path.display()
+        );
     }
     let have_held = verdicts.rules.results.values().all(|result| result.breaches == 0);
     if !is_quiet || !have_held {

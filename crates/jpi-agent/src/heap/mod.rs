@@ -30,7 +30,7 @@ use parking_lot::MutexGuard;
 
 pub use cells::{Cell, index_for as cell_index, reserve as reserve_cells};
 pub use own_objects::{hold_off_census, note as note_own_object};
-pub use profiler::{HeapProfiler, Inspection, inspect, on_explicit_collection, on_program_end};
+pub use profiler::{HeapProfiler, Inspection, inspect, inspect_as_at_the_end, on_explicit_collection, on_program_end};
 pub use table::ClassKey;
 pub use unprobed::{on_jni_allocation, on_vm_allocation};
 

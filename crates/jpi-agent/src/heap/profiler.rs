@@ -142,6 +142,10 @@ impl Recording {
         true
     }
 
+    fn last_inspection(&self) -> Inspection {
+        if self.options.dump { Inspection::Dump } else { Inspection::Census }
+    }
+
     /// Sends the last figures, unless that has been done.
     fn finish(&self, jni: Jni<'_>) {
         let mut open = self.ledger.lock();
@@ -150,7 +154,7 @@ impl Recording {
         self.has_ended.store(true, Relaxed);
         // During a pause too, the probes must come to the gate.
         cells::set_counting(true);
-        self.inspect(jni, ledger, if self.options.dump { Inspection::Dump } else { Inspection::Census });
+        self.inspect(jni, ledger, self.last_inspection());
         self.set_counting(false);
         ledger.followed.drain(..).for_each(|followed| followed.object.delete(jni));
         *open = None;
@@ -283,6 +287,10 @@ pub fn inspect(jni: Jni<'_>, inspection: Inspection) -> Option<bool> {
     let recording = current().filter(|recording| recording.is_counting())?;
     let _muted = muting::mute(jni);
     recording.ledger.lock().as_mut().map(|ledger| recording.inspect(jni, ledger, inspection))
+}
+
+pub fn inspect_as_at_the_end(jni: Jni<'_>) {
+    current().map(|recording| inspect(jni, recording.last_inspection()));
 }
 
 /// A program that asks for collections may allocate too little between them to lead to sweeps.

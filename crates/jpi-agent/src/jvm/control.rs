@@ -40,12 +40,6 @@ impl<'local> Jni<'local> {
         Ok(unsafe { tool().resume_thread_list(&raw) }.map(drop)?)
     }
 
-    pub fn is_daemon(self, thread: Object<'_>) -> bool {
-        // SAFETY: see the top of the file.
-        let is_daemon = |_: Jni<'_>| unsafe { tool().get_thread_info(thread.raw) }.is_ok_and(|info| info.is_daemon);
-        self.with_frame(4, is_daemon).unwrap_or(false)
-    }
-
     /// Returns only if `System.exit` throws.
     pub fn exit(self, status: i32) -> Result<()> {
         let (class, status) = (jni_str!("java/lang/System"), [JValue::Int(status)]);

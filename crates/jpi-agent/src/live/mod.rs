@@ -81,6 +81,7 @@ fn with_ledger<T: Send + 'static>(
     let started = kernel::with_trace(|trace| trace.ledger().map(drop));
     kernel::snapshot(jni);
     let outcome = started.and_then(|_| kernel::with_trace(|trace| trace.ledger().map(work)));
-    let outcome = outcome.ok_or("this JVM is not being profiled; `jpi top` and `jpi attach` start that")?;
+    let idle = "this JVM is not being profiled; `jpi top`, `jpi attach` and the API's `startProfiling` start that";
+    let outcome = outcome.ok_or(idle)?;
     outcome.map_err(|error| format!("cannot read back the trace so far: {error}"))
 }

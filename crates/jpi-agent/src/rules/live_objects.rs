@@ -75,7 +75,11 @@ fn take(jni: Jni<'_>, check: &Check) {
     let started_ns = clock::now_ns();
     let earlier = check.census.headroom.load(Relaxed);
     let is_due = started_ns >= *next_ns;
-    let live = (is_due && collections::force(jni)).then(|| count_live(jni, check).ok()).flatten();
+    let has_collected = is_due && collections::force(jni);
+    if is_due && !has_collected && collections::may_be_asked_for() {
+        check.note_gap("the JVM did not collect when asked, as with Epsilon, or Shenandoah and DisableExplicitGC");
+    }
+    let live = has_collected.then(|| count_live(jni, check).ok()).flatten();
     if is_due {
         *next_ns += (clock::now_ns() - started_ns) * SHARE;
     }

@@ -108,7 +108,7 @@ impl Run {
                 tell(&format!("jpi: {name} was not written; each JVM's trace has its process id in the name\n"));
             }
         }
-        let may_have_none = is_java || self.profiling.profilers.is_empty() && !self.profiling.extensions.has_plugins();
+        let may_have_none = is_java || !self.profiling.measures();
         anyhow::ensure!(
             may_have_none || !paths.is_empty(),
             "no JVM had started a program when the command ended; one that it left running may still write a trace"
@@ -132,7 +132,7 @@ fn larger_stacks() -> Option<&'static str> {
 /// Tells the user what the traces hold. Returns false if there are rules, and they did not hold.
 pub fn sum_up(paths: &[PathBuf], profiling: &Profiling, is_quiet: bool) -> anyhow::Result<bool> {
     for path in paths.iter().filter(|_| !is_quiet) {
-        if !profiling.profilers.is_empty() && path.metadata()?.len() <= LARGEST_SUMMARISED {
+        if profiling.measures() && path.metadata()?.len() <= LARGEST_SUMMARISED {
             tell(&format!("\n{}", summary(path)?));
         }
         tell(&format!("\njpi: wrote {0}. See more with: jpi report {0}\n", path.display()));

@@ -65,6 +65,14 @@ fn a_real_library_verifies_under_two_plugins_and_every_probing_profiler() {
 }
 
 #[test]
+fn the_summary_has_a_lone_plug_ins_figures() {
+    let jpi = jpi();
+    let mut command = jpi.run(newest_jdk(), &["--plugin", &call_count(&jpi)], &["-cp", FIXTURES.class_path(), "Crowd"]);
+    let run = finish(&mut command).success();
+    assert!(run.stderr.contains("worker 0"), "{run:?}");
+}
+
+#[test]
 fn a_method_with_monitors_is_still_compiled() {
     for jdk in [&jdks()[0], newest_jdk()] {
         assert_compiled(jdk, &["--plugin", &METHOD_WATCH]);

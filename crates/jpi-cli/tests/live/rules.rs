@@ -105,9 +105,20 @@ fn live_objects_are_those_that_survive_a_collection_whoever_makes_them() {
         let report = jpi.report(&jpi.path("t.trcbin"));
         let breaches = Vec::from_iter(report.list("rules").iter().map(|rule| rule["breaches"].as_i64()));
         assert_eq!(breaches, [0, 1, 1].map(Some), "JDK {}: {run:?}", jdk.version);
+        assert!(run.stderr.contains(">=1,001 objects"), "{run:?}");
         // Each of the three threads stops in the constructor that passes the limit.
         assert!(report.list("rules")[2]["worst"].as_i64() <= Some(1003), "JDK {}: {run:?}", jdk.version);
     }
+}
+
+#[test]
+fn a_rule_on_live_objects_blames_a_jvm_that_does_not_collect() {
+    let jpi = jpi();
+    std::fs::write(jpi.path("r"), "Order has over 499 live objects").unwrap();
+    let program = ["-XX:+UnlockExperimentalVMOptions", "-XX:+UseEpsilonGC", "-cp", FIXTURES.class_path(), "Limits"];
+    let Some(jdk) = testkit::jdk(17) else { return };
+    let run = finish(&mut jpi.run(jdk, &["--rules", "r"], &program));
+    assert!(run.stderr.contains("did not collect when asked") && run.stderr.contains("not checked"), "{run:?}");
 }
 
 #[test]

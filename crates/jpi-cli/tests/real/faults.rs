@@ -58,8 +58,9 @@ fn a_full_heap_is_the_programs_own_affair() {
 
 #[test]
 fn a_program_that_ends_with_a_full_heap_leaves_what_filled_it() {
-    let endings = [(25, "Serial", "die"), (17, "Z", "die"), (17, "Z", "exit"), (8, "G1", "exit"), (8, "G1", "die")];
-    for (release, collector, ending) in endings.into_iter().chain([(25, "G1", "die"), (17, "G1", "abandon")]) {
+    let deaths =
+        [(25, "Serial"), (17, "Z"), (8, "G1"), (25, "G1")].map(|(release, collector)| (release, collector, "die"));
+    for (release, collector, ending) in deaths.into_iter().chain([(17, "Z", "exit"), (8, "G1", "exit")]) {
         let (jpi, Some(jdk), collector) = (jpi(), jdk(release), format!("-XX:+Use{collector}GC")) else { continue };
         let arguments = ["-Xmx24m", &collector, "-cp", JAVA.class_path(), "Exhausted", ending];
         let run = finish(&mut jpi.run(jdk, &["-q", "-o", "t.trcbin", "--profiler", ALL], &arguments));
@@ -67,11 +68,20 @@ fn a_program_that_ends_with_a_full_heap_leaves_what_filled_it() {
         let report = jpi.report(&jpi.path("t.trcbin"));
         let live_bytes = sum(report.list("allocations"), "live_bytes", ("class", "long[]"));
         assert!((10 << 20..30 << 20).contains(&live_bytes), "{arguments:?}: {live_bytes}");
-        if collector.contains("G1") && ending != "exit" {
+        if collector.contains("G1") && ending == "die" {
             assert!(sum(report.list("heap"), "bytes", ("class", "long[]")) > 10 << 20, "{arguments:?}");
-            assert!(ending == "abandon" || report.0["cut"] == false, "{arguments:?}");
         }
     }
+}
+
+#[test]
+fn profiling_goes_on_if_the_heap_was_full_only_until_main_ended() {
+    let jpi = jpi();
+    let arguments = ["-Xmx16m", "-XX:+UseG1GC", "-cp", JAVA.class_path(), "Exhausted", "free"];
+    finish(&mut jpi.run(newest_jdk(), &["-q", "-o", "t.trcbin"], &arguments));
+    let report = jpi.report(&jpi.path("t.trcbin"));
+    assert!(report.0["notes"].to_string().contains("the heap was full"), "{}", report.0["notes"]);
+    assert_eq!((report.calls("Exhausted.farewell"), &report.0["cut"]), (1, &false.into()));
 }
 
 #[test]

@@ -127,7 +127,10 @@ impl Section for Rules {
                 _ if it.matched == 0 => "matches nothing",
                 _ => "held",
             };
-            let worst = if it.measured == 0 { Cell::Empty } else { amount(it.worst, &it.unit).into() };
+            // Objects are counted only when the limit might have been passed.
+            let bound = if it.unit == "objects" { ">=" } else { "" };
+            let worst =
+                if it.measured == 0 { Cell::Empty } else { format!("{bound}{}", amount(it.worst, &it.unit)).into() };
             [verdict.into(), it.breaches.into(), worst, it.rule.as_str().into()]
         };
         let breach = |it: &RuleBreach| {

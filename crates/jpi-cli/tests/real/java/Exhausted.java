@@ -1,4 +1,4 @@
-/** Fills the heap and stalls while it is full. Then it recovers, or does as its argument says: exit, die, or abandon a thread as it dies. */
+/** Fills the heap and stalls while it is full. Then it recovers, or does as its argument says: exit, die, or free it by dying. */
 public class Exhausted {
     static final class Link {
         final Link next;
@@ -8,6 +8,10 @@ public class Exhausted {
             this.next = next;
             load = new long[length];
         }
+    }
+
+    static final class Holder extends ClassLoader {
+        Link held;
     }
 
     static Link held;
@@ -36,14 +40,18 @@ public class Exhausted {
         java.util.concurrent.locks.LockSupport.parkNanos(20_000_000);
     }
 
+    static void farewell() {}
+
     public static void main(String[] args) throws Exception {
         boolean exits = args.length > 0 && args[0].equals("exit");
         // Halting must need no more classes.
         Class.forName("java.lang.Shutdown");
         Runtime.getRuntime();
         Thread.sleep(1);
-        if (args.length > 0 && args[0].equals("abandon")) {
-            new Thread(() -> java.util.concurrent.locks.LockSupport.parkNanos(20_000_000_000L)).start();
+        Holder holder = args.length > 0 && args[0].equals("free") ? new Holder() : null;
+        if (holder != null) {
+            Runtime.getRuntime().addShutdownHook(new Thread(Exhausted::farewell));
+            Thread.currentThread().setContextClassLoader(holder);
         }
         stall();
         for (int round = 0; round < 2; round++) {
@@ -55,6 +63,10 @@ public class Exhausted {
         if (args.length > 0) {
             Runtime.getRuntime().gc();
             Thread.sleep(1500);
+            if (holder != null) {
+                holder.held = held;
+                held = null;
+            }
             if (exits) Runtime.getRuntime().halt(1);
             throw new OutOfMemoryError();
         }
