@@ -1,4 +1,4 @@
-//! What users' own code costs: a Probekit probe, and plug-ins.
+//! What users' own additions cost: a Probekit probe, plug-ins and rules.
 
 #[path = "../../tests/extensions/builds.rs"]
 mod builds;
@@ -39,5 +39,23 @@ pub fn on_fib(bench: &Bench) {
         assert_eq!(bench.jpi.report(&bench.trace()).list("plugins")[0]["figures"]["calls"].as_f64(), Some(all_calls));
         row("method_watch: with their times", &["--plugin", &method_watch], 2);
         row("a plug-in that wants no calls", &["--plugin", &no_calls], FIB.rounds);
+    }
+}
+
+pub fn rules(bench: &Bench) {
+    header("rule | ns added a call, one thread | two threads");
+    for rule in [
+        "Ruled.call runs over 1,000,000,000 times",
+        "Ruled.call takes over 1 min",
+        "Ruled.call allocates over 1 MB",
+        "Ruled$Item has over 100,000 live objects",
+    ] {
+        fs::write(bench.jpi.path("bench.rules"), rule).unwrap();
+        let [one, two] = ["1", "2"].map(|threads| {
+            let launches = [BARE, Launch::Jpi(&["--rules", "bench.rules"], &[])];
+            let [bare, ours] = launches.map(|launch| bench.run(jdk(25), launch, &["Ruled", "6", threads]));
+            (ours.steady_ms() - bare.steady_ms()) * 1e6 / bare.number("checksum")
+        });
+        println!("| {rule} | {one:.0} | {two:.0} |");
     }
 }

@@ -34,6 +34,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("heap-each-object", heap::each_object),
     ("heap-programs", heap::real_programs),
     ("extensions", extensions::on_fib),
+    ("rules", extensions::rules),
     ("after-profiling", live::speed_afterwards),
     ("attach-pause", live::attach_pause),
     ("live-query", live::query),
