@@ -218,15 +218,27 @@ public final class Probes {
     @Hidden
     public static native void ruleCount(int rule);
 
+    @ForceInline
     @Hidden
-    public static native long ruleBegin(int rule, Thread thread);
+    public static long ruleBegin(int rule, boolean isWatched) {
+        return beginCall(rule, isWatched, threadId(), Thread.currentThread());
+    }
+
+    @ForceInline
+    @Hidden
+    public static void ruleEnd(int rule, boolean isWatched, long start) {
+        endCall(rule, isWatched, threadId(), start);
+    }
 
     @Hidden
-    public static native void ruleEnd(long start, int rule);
+    private static native long beginCall(int rule, boolean isWatched, long threadId, Thread thread);
+
+    @Hidden
+    private static native void endCall(int rule, boolean isWatched, long threadId, long start);
 
     private static void linkRules() {
         ruleCount(-1);
-        ruleEnd(ruleBegin(-1, null), -1);
+        ruleEnd(-1, false, ruleBegin(-1, false));
     }
 
     /** Binds the other native methods, and returns the address of the cells. */

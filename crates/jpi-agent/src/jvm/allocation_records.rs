@@ -46,8 +46,8 @@ impl Jni<'_> {
         // SAFETY: the offsets are this JVM's, and the record is the running thread's.
         let read = || sum(offsets.map(|offset| unsafe { ((record + offset) as *const usize).read_volatile() }));
         loop {
-            // A collector may be retiring the buffer. A call into the JVM waits for that.
-            let (before, _, after) = (read(), self.with_frame(1, |_| ()), read());
+            // A collector may be retiring the buffer. Any call into the JVM waits for that.
+            let (before, _, after) = (read(), self.has_exception(), read());
             if before == after {
                 return Some(after);
             }

@@ -119,9 +119,12 @@ natives! { "org_eclipse_hyades_collection_profiler_Profiler";
 
 natives! { "java_lang_JpiProbes";
     "ruleCount" |jni, rule: jint| -> (), or (), rules::count(jni, rule);
-    "ruleBegin" |jni, rule: jint, thread: jobject| -> jlong, or rules::IGNORED, {
+    "beginCall" |jni, rule: jint, is_watched: jboolean, id: jlong, thread: jobject| -> jlong, or rules::IGNORED, {
         // SAFETY: the reference lasts until the native method returns.
-        rules::begin(jni, unsafe { Object::new(thread) }, rule)
+        let (thread, probe) = (unsafe { Object::new(thread) }, rules::Probe::new(id, is_watched != 0));
+        thread.and_then(|thread| rules::begin(jni, rule, probe, thread)).unwrap_or(rules::IGNORED)
     };
-    "ruleEnd" |jni, start: jlong, rule: jint| -> (), or (), rules::end(jni, rule, start);
+    "endCall" |jni, rule: jint, is_watched: jboolean, id: jlong, start: jlong| -> (), or (), if start != rules::IGNORED {
+        rules::end(jni, rule, rules::Probe::new(id, is_watched != 0), start);
+    };
 }

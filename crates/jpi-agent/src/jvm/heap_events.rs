@@ -70,15 +70,9 @@ fn jni_functions() -> &'static Functions {
 unsafe fn on_jni_allocation(env: *mut JNIEnv, object: jobject, is_string: bool) {
     // SAFETY: the caller says so.
     let (jni, object) = unsafe { (Jni::new(env), Object::new(object)) };
-    if let Some(object) = object.filter(|_| !has_exception(jni)) {
+    if let Some(object) = object.filter(|_| !jni.has_exception()) {
         contain((), || heap::on_jni_allocation(jni, object, is_string));
     }
-}
-
-/// Our own calls would clear it.
-fn has_exception(jni: Jni<'_>) -> bool {
-    // SAFETY: the environment is this thread's.
-    unsafe { ((**jni.env).ExceptionCheck)(jni.env) != 0 }
 }
 
 fn watcher() -> Result<Jvmti> {
@@ -119,7 +113,7 @@ unsafe extern "system" fn vm_object_alloc(
 ) {
     // SAFETY: an event brings this thread's environment, and references that last until it returns.
     let (jni, object) = unsafe { (Jni::new(env), Object::new(object)) };
-    if let Some(object) = object.filter(|_| !has_exception(jni)) {
+    if let Some(object) = object.filter(|_| !jni.has_exception()) {
         contain((), || heap::on_vm_allocation(jni, object));
     }
 }

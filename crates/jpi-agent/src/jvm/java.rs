@@ -79,6 +79,12 @@ impl<'local> Jni<'local> {
         self.with_env(|env| env.with_local_frame(capacity, |_| Ok(work(self))))
     }
 
+    /// Our own calls would clear it.
+    pub(super) fn has_exception(self) -> bool {
+        // SAFETY: the environment is this thread's.
+        unsafe { ((**self.env).ExceptionCheck)(self.env) != 0 }
+    }
+
     /// JNI allows few calls while an exception is pending, so any is set aside during `work`, and thrown again.
     pub(super) fn with_exception_aside(self, work: impl FnOnce()) {
         let env = self.env;

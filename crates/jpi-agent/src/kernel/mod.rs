@@ -244,6 +244,7 @@ pub fn on_class_file(
 pub fn on_thread_end(jni: Jni<'_>, thread: Object<'_>) {
     on_event(VmEvent::ThreadEnd(Here { jni, thread }));
     crate::heap::on_thread_end(jni, thread);
+    crate::rules::on_thread_end(jni, thread);
     let Some(ended) = Thread::end(jni, thread) else { return };
     crate::calls::on_thread_end(&ended);
     crate::plugins::on_thread_end(&ended);

@@ -11,19 +11,25 @@ thread_local! {
     static OWN: Arc<AtomicI64> = Arc::default();
 }
 
-/// The calling thread's sum, which is kept from the first such call on.
-pub fn of_this_thread() -> Option<Arc<AtomicI64>> {
-    IS_WANTED.store(true, Relaxed);
+/// The calling thread's sum, for other threads to read.
+pub fn shared() -> Option<Arc<AtomicI64>> {
     OWN.try_with(Arc::clone).ok()
+}
+
+/// The calling thread's count of bytes, less the agent's since the first such call.
+pub fn of_program(jni: Jni<'_>) -> Option<i64> {
+    if !IS_WANTED.load(Relaxed) {
+        IS_WANTED.store(true, Relaxed);
+    }
+    Some(jni.own_allocated_bytes()? - OWN.try_with(|own| own.load(Relaxed)).ok()?)
 }
 
 /// Adds what `work` allocates to the calling thread's sum.
 pub fn counting<T>(jni: Jni<'_>, work: impl FnOnce() -> T) -> T {
-    let own = IS_WANTED.load(Relaxed).then(of_this_thread).flatten();
-    let programs = own.as_ref().and_then(|own| Some(jni.own_allocated_bytes()? - own.load(Relaxed)));
+    let before = IS_WANTED.load(Relaxed).then(|| of_program(jni)).flatten();
     let outcome = work();
-    if let (Some(own), Some(programs)) = (own, programs) {
-        jni.own_allocated_bytes().inspect(|all| own.store(all - programs, Relaxed));
+    if let Some((before, after)) = before.and_then(|before| Some((before, of_program(jni)?))) {
+        OWN.with(|own| own.fetch_add(after - before, Relaxed));
     }
     outcome
 }

@@ -8,9 +8,8 @@ use jpi_report::sections::rules::{describe_breach, unit_name};
 use tptp_protocol::rules::{Measure, Rule};
 use tptp_protocol::trace::{Frame, RuleBreach, RuleResult};
 
-use super::allocating_calls::AllocatingCalls;
 use super::live_objects::Census;
-use super::running_calls::RunningCalls;
+use super::open_calls::OpenCalls;
 use crate::jvm::{Jni, Object, RawFrame};
 use crate::kernel::stacks::Stacks;
 use crate::kernel::{self, Output, clock, in_jvm, muting};
@@ -33,8 +32,7 @@ pub struct Check {
     pub breaches: AtomicI64,
     pub worst: AtomicI64,
     pub census: Census,
-    pub running: RunningCalls,
-    pub allocating: AllocatingCalls,
+    pub open: OpenCalls,
     gap: OnceLock<String>,
 }
 
@@ -47,7 +45,7 @@ pub struct Breach {
     pub whereabouts: Whereabouts,
 }
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Whereabouts {
     thread: String,
     stack: Vec<Frame>,
@@ -64,9 +62,9 @@ impl Whereabouts {
 impl Check {
     pub fn new(rule: Rule, output: Output) -> Check {
         static NEXT_ID: AtomicI32 = AtomicI32::new(0);
-        let (matched, measured, unchecked, breaches, worst, running, allocating, gap) = Default::default();
+        let (matched, measured, unchecked, breaches, worst, open, gap) = Default::default();
         let (id, census) = (NEXT_ID.fetch_add(1, Relaxed), Census::new(rule.limit));
-        Check { id, rule, output, matched, measured, unchecked, breaches, worst, census, running, allocating, gap }
+        Check { id, rule, output, matched, measured, unchecked, breaches, worst, census, open, gap }
     }
 
     /// Something that the rule names has gone unchecked.
@@ -87,13 +85,13 @@ impl Check {
 
     pub fn measure(&self, value: i64) {
         self.measured.fetch_add(1, Relaxed);
-        self.worst.fetch_max(value, Relaxed);
+        self.raise_worst(value);
     }
 
-    pub fn judge(&self, jni: Jni<'_>, value: i64) {
-        self.measure(value);
-        if value > self.rule.limit {
-            self.breach(jni, value);
+    pub fn raise_worst(&self, value: i64) {
+        // Looking first spares the cores a fight over it.
+        if value > self.worst.load(Relaxed) {
+            self.worst.fetch_max(value, Relaxed);
         }
     }
 
@@ -138,7 +136,7 @@ impl Check {
             rule: self.rule.text.clone(),
             unit: unit_name(self.rule.measure).to_owned(),
             matched: self.matched.load(Relaxed),
-            measured: self.measured.load(Relaxed),
+            measured: self.measured.load(Relaxed) + self.open.stripes().map(|stripe| stripe.measured).sum::<i64>(),
             unchecked: self.unchecked.load(Relaxed),
             breaches: self.breaches.load(Relaxed),
             worst: worst.load(Relaxed),

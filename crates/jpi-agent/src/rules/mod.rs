@@ -5,61 +5,78 @@
 mod allocating_calls;
 mod check;
 mod live_objects;
+mod open_calls;
 mod profiler;
 mod running_calls;
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, LazyLock};
 
-use parking_lot::RwLock;
+use arc_swap::ArcSwap;
 use tptp_protocol::rules::Measure;
 
+pub use open_calls::Probe;
 pub use profiler::RuleProfiler;
 
 use self::check::Check;
+use self::open_calls::State;
 use crate::jvm::{Jni, Object};
-use crate::kernel::muting;
+use crate::kernel::{clock, muting, own_bytes};
 
-/// What [`begin`] returns for a call that is not checked.
+/// The start of a call that is not checked.
 pub const IGNORED: i64 = i64::MIN;
 const UNSEEN_END: &str = "a call was not seen to end, as when `super(...)` throws";
 
 /// The checks of the session, unless it is paused. Ids rise for good, since a frame can outlive its session.
-static ACTIVE: RwLock<Vec<Arc<Check>>> = RwLock::new(Vec::new());
+static ACTIVE: LazyLock<ArcSwap<Vec<Arc<Check>>>> = LazyLock::new(ArcSwap::default);
 
-fn find(id: i32) -> Option<Arc<Check>> {
-    let active = ACTIVE.read();
+fn with_check<T>(id: i32, work: impl FnOnce(&Check) -> Option<T>) -> Option<T> {
+    let active = ACTIVE.load();
     let index = usize::try_from(id.wrapping_sub(active.first()?.id)).ok()?;
-    active.get(index).filter(|_| !muting::is_muted()).cloned()
+    work(active.get(index).filter(|_| !muting::is_muted())?)
 }
 
 /// A call of a method that is counted, or of a constructor.
 pub fn count(jni: Jni<'_>, id: i32) {
-    let Some(check) = find(id) else { return };
-    if check.rule.measure == Measure::LiveObjects {
-        return live_objects::on_construction(jni, &check);
-    }
-    let calls = check.measured.fetch_add(1, Relaxed) + 1;
-    if calls - 1 == check.rule.limit {
-        check.breach(jni, calls);
-    }
+    with_check(id, |check| {
+        if check.rule.measure == Measure::LiveObjects {
+            live_objects::on_construction(jni, check);
+        } else if check.measured.fetch_add(1, Relaxed) == check.rule.limit {
+            check.breach(jni, check.rule.limit + 1);
+        }
+        Some(())
+    });
 }
 
-/// Returns the reading whose rise over the call is what the rule limits. `thread` is the calling one, if the call is to
-/// be watched while it runs.
-pub fn begin(jni: Jni<'_>, thread: Option<Object<'_>>, id: i32) -> i64 {
-    let Some(check) = find(id) else { return IGNORED };
-    if check.rule.measure == Measure::Time {
-        return check.running.begin(jni, thread);
-    }
-    check.allocating.begin(jni, &check, thread)
+/// Returns the reading whose rise over the call is what the rule limits. `thread` is the calling one.
+pub fn begin(jni: Jni<'_>, id: i32, probe: Probe, thread: Object<'_>) -> Option<i64> {
+    with_check(id, |check| {
+        let start = match check.rule.measure {
+            Measure::Time => Some(clock::now_ns()),
+            _ => allocating_calls::read_start(jni, thread),
+        };
+        let start = start.filter(|&start| check.open.begin(jni, probe, thread, start));
+        start.is_none().then(|| check.unchecked.fetch_add(1, Relaxed));
+        start
+    })
 }
 
-pub fn end(jni: Jni<'_>, id: i32, start: i64) {
-    let Some(check) = find(id).filter(|_| start != IGNORED) else { return };
-    if check.rule.measure == Measure::Time {
-        check.running.end(jni, &check, start);
-    } else {
-        check.allocating.end(jni, &check, start);
+pub fn end(jni: Jni<'_>, id: i32, probe: Probe, start: i64) {
+    with_check(id, |check| {
+        let is_time = check.rule.measure == Measure::Time;
+        let value = if is_time { clock::now_ns() } else { own_bytes::of_program(jni)? } - start;
+        // A call that is no longer there was judged at a pause.
+        let call = check.open.end(probe, start)?;
+        check.raise_worst(value);
+        (value > check.rule.limit && call.state != State::Reported).then(|| check.breach(jni, value))
+    });
+}
+
+pub fn on_thread_end(jni: Jni<'_>, thread: Object<'_>) {
+    let active = ACTIVE.load();
+    let Some(Ok(id)) = (!active.is_empty()).then(|| jni.thread_id(thread)) else { return };
+    // A thread also ends within `System.exit`, and its calls are then judged as far as they have come.
+    if jni.is_virtual(thread) || !jni.has_frames(thread) {
+        active.iter().filter(|check| check.open.forget_thread(id)).for_each(|check| check.note_gap(UNSEEN_END));
     }
 }

@@ -10,9 +10,9 @@ use tptp_protocol::rules::{Measure, Rule};
 use tptp_protocol::trace::{Note, Skipped};
 
 use super::check::Check;
-use super::{ACTIVE, live_objects, running_calls};
+use super::{ACTIVE, UNSEEN_END, allocating_calls, live_objects, running_calls};
 use crate::jvm::{self, Direct, Jni};
-use crate::kernel::{Output, Probing, clock, jdk, probes};
+use crate::kernel::{Output, Probing, jdk, probes};
 
 /// A bridge only passes its call on, which would then count twice.
 const BRIDGE: u16 = 0x0040;
@@ -38,17 +38,27 @@ impl RuleProfiler {
     }
 
     fn stop_checking(&self, jni: Jni<'_>) {
-        ACTIVE.write().clear();
+        ACTIVE.store(Arc::default());
         for check in self.of(Measure::Time) {
             running_calls::overdue(jni, check).into_iter().for_each(|breach| check.report(breach));
-            check.running.forget_all(check).map(|start_ns| check.worst.fetch_max(clock::now_ns() - start_ns, Relaxed));
         }
-        self.of(Measure::Allocation).for_each(|check| check.allocating.judge_all(jni, check));
+        for check in &self.checks {
+            let (callers, has_unwatched) = check.open.take_all();
+            has_unwatched.then(|| check.note_gap(UNSEEN_END));
+            for caller in callers {
+                match check.rule.measure {
+                    Measure::Time => running_calls::close(check, &caller),
+                    _ => allocating_calls::judge_running(jni, check, caller),
+                }
+            }
+        }
     }
 
     fn start_checking(&self, jni: Jni<'_>) {
         let _ = jni.with_frame(16, |jni| self.note_earlier_calls(jni));
-        ACTIVE.write().clone_from(&self.checks);
+        // A call may have begun just as a pause did.
+        self.checks.iter().for_each(|check| drop(check.open.take_all()));
+        ACTIVE.store(self.checks.clone().into());
         self.of(Measure::LiveObjects).for_each(|check| live_objects::catch_up(jni, check));
     }
 
@@ -129,7 +139,6 @@ impl Profiler<Direct> for RuleProfiler {
 }
 
 fn add_probes(class: &mut ClassFile<'_>, patch: &mut Patch<'_>, check: &Check) -> jpi_instrument::Result<()> {
-    // A call whose end can go unseen would seem to hang.
     let is_watched = !jpi_instrument::calls::may_exit_unseen(class, patch.body);
     let pool = &mut class.pool;
     let push_id = Snippet::default().int(pool, check.id)?;
@@ -138,14 +147,9 @@ fn add_probes(class: &mut ClassFile<'_>, patch: &mut Patch<'_>, check: &Check) -
         return Ok(());
     }
     let start = patch.add_local(b"J")?;
-    let thread = match is_watched {
-        true => push_id.invoke_static(pool, "java/lang/Thread", "currentThread", "()Ljava/lang/Thread;")?,
-        false => push_id.instruction(&[jpi_instrument::opcode::ACONST_NULL], 1),
-    };
-    let begin = thread.invoke_static(pool, probes::CLASS, "ruleBegin", "(ILjava/lang/Thread;)J")?;
-    patch.on_entry(&begin.store(b"J", start));
-    let arguments = Snippet::default().load(b"J", start).int(pool, check.id)?;
-    let end = arguments.invoke_static(pool, probes::CLASS, "ruleEnd", "(JI)V")?;
+    let push_call = push_id.int(pool, is_watched.into())?;
+    patch.on_entry(&push_call.clone().invoke_static(pool, probes::CLASS, "ruleBegin", "(IZ)J")?.store(b"J", start));
+    let end = push_call.load(b"J", start).invoke_static(pool, probes::CLASS, "ruleEnd", "(IZJ)V")?;
     patch.on_return(&end);
     patch.on_throw(&end);
     Ok(())

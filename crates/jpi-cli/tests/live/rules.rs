@@ -78,14 +78,17 @@ fn neither_garbage_nor_the_rules_own_work_is_a_breach() {
         Bustle.idle allocates over 0 B
         Bustle.make allocates over 16 B
         Bustle.fill allocates over 1016 B
-        Bustle.overflow allocates over 1 MB";
+        Bustle.overflow allocates over 1 MB
+        Bustle.make takes over 1 min";
     for jdk in jdks() {
         let jpi = jpi();
         std::fs::write(jpi.path("r"), rules).unwrap();
         let program = ["-XX:+UseParallelGC", "-Xss256k", "-Xmn4m", "-cp", FIXTURES.class_path(), "Bustle"];
         finish(&mut jpi.run(jdk, &["--rules", "r", "--profiler", "cpu", "-o", "t.trcbin"], &program)).success();
         let report = jpi.report(&jpi.path("t.trcbin"));
-        assert!(report.list("rules").iter().all(|rule| rule["measured"].as_i64() > Some(0)), "{}", report.0["rules"]);
+        let measured = Vec::from_iter(report.list("rules").iter().map(|rule| rule["measured"].as_i64().unwrap()));
+        assert!(!measured.contains(&0) && measured[1..4] == [100_000, 15_001, 100_000], "{}", report.0["rules"]);
+        assert_eq!(measured[5], 15_001, "JDK {}", jdk.version);
 
         finish(&mut jpi.run(jdk, &["--profiler", "heap", "-o", "t.trcbin"], &program)).success();
         let report = jpi.report(&jpi.path("t.trcbin"));
