@@ -30,6 +30,7 @@ pub fn on_thread_end(jni: Jni<'_>, thread: Object<'_>) {
     if jni.with_frame(2, |jni| jni.new_array(b'B', PROBE_BYTES).is_ok()).unwrap_or(true) {
         return;
     }
+    kernel::look_for_program(jni);
     kernel::with_trace(|trace| trace.event(Note { text: "the heap was full when the main thread ended".to_owned() }));
     heap::inspect_as_at_the_end(jni);
     kernel::snapshot(jni);

@@ -42,7 +42,7 @@ fn sum([earlier, start, top]: [usize; 3]) -> i64 {
 impl Jni<'_> {
     /// By the calling thread, or its carrier. `None` if this JVM does not describe its records.
     pub fn own_allocated_bytes(self) -> Option<i64> {
-        let (record, offsets) = (self.env as usize - self.env_offset()?, (*OFFSETS)?);
+        let (record, offsets) = (self.own_record()?, (*OFFSETS)?);
         // SAFETY: the offsets are this JVM's, and the record is the running thread's.
         let read = || sum(offsets.map(|offset| unsafe { ((record + offset) as *const usize).read_volatile() }));
         loop {

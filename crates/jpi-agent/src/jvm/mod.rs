@@ -25,6 +25,7 @@ mod plugin_natives;
 mod redefinitions;
 mod references;
 mod samples;
+mod stack_room;
 mod thread_field;
 mod thread_hooks;
 mod thread_names;
@@ -68,7 +69,7 @@ pub enum JvmError {
     Tool(jvmtiError),
     #[error(transparent)]
     Java(#[from] jni::errors::Error),
-    #[error("this thread could not attach to the JVM")]
+    #[error("a thread of the agent could not join the JVM, whose heap may be full")]
     Attach,
 }
 

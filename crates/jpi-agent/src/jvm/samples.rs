@@ -37,6 +37,11 @@ impl Jni<'_> {
             as usize
     }
 
+    /// The address of the calling thread's record, or of its carrier's.
+    pub(super) fn own_record(self) -> Option<usize> {
+        Some(self.env as usize - self.env_offset()?)
+    }
+
     /// From that address to the thread's `JNIEnv`, which lies within the record. Only a platform thread can learn it.
     pub(super) fn env_offset(self) -> Option<usize> {
         static OFFSET: OnceLock<usize> = OnceLock::new();

@@ -84,10 +84,8 @@ impl Thread {
         ["system", "InnocuousThreadGroup"].contains(&self.names.lock().group.as_str())
     }
 
-    /// Eclipse drops a thread with no name.
     pub fn shown_name(&self) -> String {
-        let name = self.names.lock().name.clone();
-        if name.is_empty() { format!("#{}", self.java_id) } else { name }
+        shown_name(self.names.lock().name.clone(), self.java_id)
     }
 
     /// Stands for all virtual threads in totals, since there can be millions.
@@ -129,6 +127,11 @@ impl Thread {
         // An ending thread has left its group.
         if latest.group.is_empty() { names.name = latest.name } else { *names = latest }
     }
+}
+
+/// Eclipse drops a thread with no name.
+pub fn shown_name(name: String, java_id: i64) -> String {
+    if name.is_empty() { format!("#{java_id}") } else { name }
 }
 
 /// The end of a crowd's thread waits for others, since waking the writer can take longer than the thread ran.

@@ -12,7 +12,7 @@ use super::live_objects::Census;
 use super::open_calls::OpenCalls;
 use crate::jvm::{Jni, Object, RawFrame};
 use crate::kernel::stacks::Stacks;
-use crate::kernel::{self, Output, clock, in_jvm, muting};
+use crate::kernel::{self, Output, clock, in_jvm, muting, threads};
 
 /// Later breaches of a rule are only counted.
 pub const BREACHES_WITH_STACKS: i64 = 10;
@@ -55,7 +55,8 @@ impl Whereabouts {
     pub fn of(jni: Jni<'_>, thread: Object<'_>) -> Whereabouts {
         let stacks = Stacks::default();
         let stack = stacks.spelled(stacks.intern(jni, &jni.frames_of(thread, MOST_FRAMES), MOST_FRAMES));
-        Whereabouts { thread: jni.thread_names(thread).unwrap_or_default().name, stack }
+        let name = jni.thread_names(thread).unwrap_or_default().name;
+        Whereabouts { thread: threads::shown_name(name, jni.thread_id(thread).unwrap_or(0)), stack }
     }
 }
 

@@ -2,7 +2,6 @@
 //!
 //! Rules need no other profiler, and put probes only in the methods that they name.
 
-mod allocating_calls;
 mod check;
 mod live_objects;
 mod open_calls;
@@ -25,7 +24,7 @@ use crate::kernel::{clock, muting, own_bytes};
 
 /// The start of a call that is not checked.
 pub const IGNORED: i64 = i64::MIN;
-const UNSEEN_END: &str = "a call was not seen to end, as when `super(...)` throws";
+const UNSEEN_END: &str = "a call was not seen to end, as when `super(...)` throws or the stack is full";
 
 /// The checks of the session, unless it is paused. Ids rise for good, since a frame can outlive its session.
 static ACTIVE: LazyLock<ArcSwap<Vec<Arc<Check>>>> = LazyLock::new(ArcSwap::default);
@@ -53,7 +52,9 @@ pub fn begin(jni: Jni<'_>, id: i32, probe: Probe, thread: Object<'_>) -> Option<
     with_check(id, |check| {
         let start = match check.rule.measure {
             Measure::Time => Some(clock::now_ns()),
-            _ => allocating_calls::read_start(jni, thread),
+            // A virtual thread has no count of its own.
+            _ if jni.is_virtual(thread) => None,
+            _ => own_bytes::of_program(jni),
         };
         let start = start.filter(|&start| check.open.begin(jni, probe, thread, start));
         start.is_none().then(|| check.unchecked.fetch_add(1, Relaxed));
@@ -66,9 +67,9 @@ pub fn end(jni: Jni<'_>, id: i32, probe: Probe, start: i64) {
         let is_time = check.rule.measure == Measure::Time;
         let value = if is_time { clock::now_ns() } else { own_bytes::of_program(jni)? } - start;
         // A call that is no longer there was judged at a pause.
-        let call = check.open.end(probe, start)?;
+        let state = check.open.end(probe, start)?;
         check.raise_worst(value);
-        (value > check.rule.limit && call.state != State::Reported).then(|| check.breach(jni, value))
+        (value > check.rule.limit && state != State::Reported).then(|| check.breach(jni, value))
     });
 }
 
@@ -77,6 +78,6 @@ pub fn on_thread_end(jni: Jni<'_>, thread: Object<'_>) {
     let Some(Ok(id)) = (!active.is_empty()).then(|| jni.thread_id(thread)) else { return };
     // A thread also ends within `System.exit`, and its calls are then judged as far as they have come.
     if jni.is_virtual(thread) || !jni.has_frames(thread) {
-        active.iter().filter(|check| check.open.forget_thread(id)).for_each(|check| check.note_gap(UNSEEN_END));
+        active.iter().for_each(|check| check.open.forget_thread(id));
     }
 }

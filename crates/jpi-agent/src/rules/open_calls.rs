@@ -1,6 +1,7 @@
 //! The calls that a rule on time or allocation has seen begin and not end, so that one which never returns is judged too.
 
 use std::collections::hash_map::Entry;
+use std::mem::take;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
 
@@ -13,6 +14,8 @@ use crate::kernel::threads::Thread;
 
 /// Threads are spread over so many locks by their ids, which the JDK gives out in order.
 const STRIPES: usize = 32;
+/// In bytes. HotSpot keeps about 96 KiB of a stack for itself, so with less than this the probe at a call's end may overflow.
+const SAFE_STACK_ROOM: usize = 128 << 10;
 
 /// What a probe knows of its call.
 #[derive(Clone, Copy)]
@@ -41,24 +44,30 @@ pub enum State {
     Open,
     /// It has been judged while it ran.
     Reported,
-    /// It was not found on its thread's stack.
-    Missing,
+    /// It may have ended unseen, so only its end can be judged.
+    Doubtful,
+}
+
+/// What other threads need to judge a thread's calls.
+pub struct Runner {
+    pub id: i64,
+    pub thread: Held,
+    pub agents_bytes: Option<Arc<AtomicI64>>,
+    /// There can be millions, so none is kept between its calls.
+    pub is_virtual: bool,
 }
 
 pub struct Caller {
-    pub thread: Arc<Held>,
-    pub agents_bytes: Option<Arc<AtomicI64>>,
+    pub runner: Arc<Runner>,
     /// The outermost first.
     pub calls: Vec<Call>,
-    /// There can be millions, so none is kept between its calls.
-    is_virtual: bool,
 }
 
 #[derive(Default)]
 pub struct Stripe {
     pub callers: FxHashMap<i64, Caller>,
-    /// How many calls that are not watched have begun and not ended.
-    unwatched: i64,
+    /// How many calls that are not in `callers` have begun and not been seen to end.
+    unseen: i64,
     /// How many calls have been judged at their ends.
     pub measured: i64,
 }
@@ -81,53 +90,55 @@ impl OpenCalls {
         self.0.iter().map(|slot| slot.0.lock())
     }
 
+    pub fn has_any(&self, is_wanted: impl Fn(&Call) -> bool) -> bool {
+        self.stripes().any(|stripe| stripe.callers.values().flat_map(|caller| &caller.calls).any(&is_wanted))
+    }
+
     /// `thread` is the calling one. False if memory is short.
     pub fn begin(&self, jni: Jni<'_>, probe: Probe, thread: Object<'_>, start: i64) -> bool {
-        let (mut stripe, call) = (self.stripe(probe.thread_id), Call { start, state: State::Open });
+        let is_cramped = jni.stack_room().is_some_and(|room| room < SAFE_STACK_ROOM);
+        let call = Call { start, state: if is_cramped { State::Doubtful } else { State::Open } };
+        let mut stripe = self.stripe(probe.thread_id);
         if !probe.is_watched {
-            stripe.unwatched += 1;
+            stripe.unseen += 1;
         } else if let Some(caller) = stripe.callers.get_mut(&probe.thread_id) {
             caller.calls.push(call);
         } else {
             drop(stripe);
-            let (Some(held), is_virtual) = (jni.hold(thread), jni.is_virtual(thread)) else { return false };
-            let caller =
-                Caller { thread: held.into(), agents_bytes: own_bytes::shared(), calls: vec![call], is_virtual };
-            self.stripe(probe.thread_id).callers.insert(probe.thread_id, caller);
+            let (id, is_virtual) = (probe.thread_id, jni.is_virtual(thread));
+            let Some(thread) = jni.hold(thread) else { return false };
+            let runner = Arc::new(Runner { id, thread, agents_bytes: own_bytes::shared(), is_virtual });
+            self.stripe(id).callers.insert(id, Caller { runner, calls: vec![call] });
         }
         true
     }
 
-    /// `None` if the call has been taken. Inner calls whose ends went unseen go with it: none had more than it.
-    pub fn end(&self, probe: Probe, start: i64) -> Option<Call> {
+    /// Returns `None` if the call has been judged for good. Inner calls whose ends went unseen had no more than it.
+    pub fn end(&self, probe: Probe, start: i64) -> Option<State> {
         let mut stripe = self.stripe(probe.thread_id);
         if !probe.is_watched {
-            (stripe.unwatched, stripe.measured) = (stripe.unwatched - 1, stripe.measured + 1);
-            return Some(Call { start, state: State::Open });
+            (stripe.unseen, stripe.measured) = (stripe.unseen - 1, stripe.measured + 1);
+            return Some(State::Open);
         }
         let Entry::Occupied(mut entry) = stripe.callers.entry(probe.thread_id) else { return None };
-        let calls = &mut entry.get_mut().calls;
-        let call = calls.drain(calls.iter().rposition(|call| call.start == start)?..).next()?;
-        let _freed_once_unlocked = (entry.get().is_virtual && entry.get().calls.is_empty()).then(|| entry.remove());
-        stripe.measured += i64::from(call.state != State::Reported);
+        let Caller { runner, calls } = entry.get_mut();
+        let state = calls.drain(calls.iter().rposition(|call| call.start == start)?..).next()?.state;
+        let _freed_once_unlocked = (runner.is_virtual && calls.is_empty()).then(|| entry.remove());
+        stripe.measured += i64::from(state != State::Reported);
         drop(stripe);
-        Some(call)
+        Some(state)
     }
 
-    /// Returns whether the thread, which has ended, left calls whose ends went unseen.
-    pub fn forget_thread(&self, thread_id: i64) -> bool {
-        let caller = self.stripe(thread_id).callers.remove(&thread_id);
-        caller.is_some_and(|caller| !caller.calls.is_empty())
+    pub fn forget_thread(&self, thread_id: i64) {
+        let mut stripe = self.stripe(thread_id);
+        let freed_once_unlocked = stripe.callers.remove(&thread_id);
+        stripe.unseen += freed_once_unlocked.as_ref().map_or(0, |caller| caller.calls.len() as i64);
+        drop(stripe);
     }
 
-    /// For when ends will go unseen. Returns the threads that have calls, and whether there are others, not watched.
-    pub fn take_all(&self) -> (Vec<Caller>, bool) {
-        let (mut callers, mut has_unwatched) = (Vec::new(), false);
-        for mut stripe in self.stripes() {
-            callers.extend(std::mem::take(&mut stripe.callers).into_values());
-            has_unwatched |= std::mem::take(&mut stripe.unwatched) > 0;
-        }
-        callers.retain(|caller| !caller.calls.is_empty());
-        (callers, has_unwatched)
+    /// Returns whether a call that could not be watched was not seen to end.
+    pub fn clear(&self) -> bool {
+        let empty = |mut stripe: MutexGuard<'_, Stripe>| (take(&mut stripe.unseen), take(&mut stripe.callers));
+        self.stripes().map(empty).filter(|&(unseen, _)| unseen > 0).count() > 0
     }
 }

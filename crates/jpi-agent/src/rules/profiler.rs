@@ -9,14 +9,16 @@ use plugin_bridge::Profiler;
 use tptp_protocol::rules::{Measure, Rule};
 use tptp_protocol::trace::{Note, Skipped};
 
-use super::check::Check;
-use super::{ACTIVE, UNSEEN_END, allocating_calls, live_objects, running_calls};
+use super::check::{Check, MOST_FRAMES_SEARCHED};
+use super::running_calls::{self, Occasion};
+use super::{ACTIVE, UNSEEN_END, live_objects};
 use crate::jvm::{self, Direct, Jni};
 use crate::kernel::{Output, Probing, jdk, probes};
 
 /// A bridge only passes its call on, which would then count twice.
 const BRIDGE: u16 = 0x0040;
-const EARLIER_FRAMES: usize = 1024;
+const USUAL_FRAMES: usize = 1024;
+const VIRTUAL_THREAD: &str = "java.lang.VirtualThread";
 const COUNTED_TWICE: &str = "this JVM may add megabytes to a call that meets a collection; \
     start it under jpi run, or with -XX:-FastTLABRefill";
 
@@ -37,37 +39,43 @@ impl RuleProfiler {
         self.checks.iter().filter(move |check| check.rule.measure == measure)
     }
 
-    fn stop_checking(&self, jni: Jni<'_>) {
-        ACTIVE.store(Arc::default());
-        for check in self.of(Measure::Time) {
-            running_calls::overdue(jni, check).into_iter().for_each(|breach| check.report(breach));
-        }
+    fn stop_checking(&self, jni: Jni<'_>, occasion: Occasion) {
         for check in &self.checks {
-            let (callers, has_unwatched) = check.open.take_all();
-            has_unwatched.then(|| check.note_gap(UNSEEN_END));
-            for caller in callers {
-                match check.rule.measure {
-                    Measure::Time => running_calls::close(check, &caller),
-                    _ => allocating_calls::judge_running(jni, check, caller),
-                }
-            }
+            running_calls::judge(jni, check, occasion).into_iter().for_each(|breach| check.report(breach));
         }
+        ACTIVE.store(Arc::default());
+        self.checks.iter().filter(|check| check.open.clear()).for_each(|check| check.note_gap(UNSEEN_END));
     }
 
     fn start_checking(&self, jni: Jni<'_>) {
         let _ = jni.with_frame(16, |jni| self.note_earlier_calls(jni));
         // A call may have begun just as a pause did.
-        self.checks.iter().for_each(|check| drop(check.open.take_all()));
+        self.checks.iter().for_each(|check| _ = check.open.clear());
         ACTIVE.store(self.checks.clone().into());
         self.of(Measure::LiveObjects).for_each(|check| live_objects::catch_up(jni, check));
     }
 
-    /// Calls that are running have no probes, or were forgotten at a pause.
+    /// Calls that are running have no probes, or began in a pause.
     fn note_earlier_calls(&self, jni: Jni<'_>) {
         let checks: Vec<_> = self.of(Measure::Time).chain(self.of(Measure::Allocation)).collect();
-        let stacks = if checks.is_empty() { Vec::new() } else { jni.all_stacks(EARLIER_FRAMES) };
-        for check in checks.iter().filter(|check| stacks.iter().any(|(.., frames)| check.names_any(jni, frames))) {
-            check.note_gap("a call was running before the rule began, or during a pause");
+        if checks.is_empty() {
+            return;
+        }
+        for (thread, _, mut frames) in jni.all_stacks(USUAL_FRAMES) {
+            if frames.len() == USUAL_FRAMES {
+                frames = jni.frames_of(thread, MOST_FRAMES_SEARCHED);
+            }
+            for check in checks.iter().filter(|check| check.names_any(jni, &frames)) {
+                check.note_gap("a call was running before the rule began, or during a pause");
+            }
+        }
+        // JVMTI cannot list them.
+        let is_used =
+            |class| jni.class_name(class).is_ok_and(|it| it == VIRTUAL_THREAD) && jni.has_run_initializer(class);
+        if jni.loaded_classes().unwrap_or_default().into_iter().any(is_used) {
+            checks
+                .iter()
+                .for_each(|check| check.note_gap("a virtual thread may have been in a call before the rule began"));
         }
     }
 }
@@ -115,6 +123,8 @@ impl Probing for RuleProfiler {
 impl Profiler<Direct> for RuleProfiler {
     fn start(&self, jni: Jni<'_>) {
         probes::link_rules(jni);
+        // The first reading asks JVMTI, which a probe should not.
+        jni.stack_room();
         if self.of(Measure::Allocation).next().is_some() && jvm::may_count_buffers_twice() {
             self.output.send(|trace| trace.event(Note { text: COUNTED_TWICE.to_owned() }));
         }
@@ -122,11 +132,11 @@ impl Profiler<Direct> for RuleProfiler {
     }
 
     fn set_paused(&self, jni: Jni<'_>, paused: bool) {
-        if paused { self.stop_checking(jni) } else { self.start_checking(jni) }
+        if paused { self.stop_checking(jni, Occasion::Pause) } else { self.start_checking(jni) }
     }
 
     fn stop(&self, jni: Jni<'_>) {
-        self.stop_checking(jni);
+        self.stop_checking(jni, Occasion::End);
         self.of(Measure::LiveObjects).for_each(|check| live_objects::on_stop(jni, check));
         let results: Vec<_> = self.checks.iter().map(|check| check.result()).collect();
         self.output.send(|trace| {

@@ -11,7 +11,7 @@ static JAR: LazyLock<String> =
 static CLASSES: LazyLock<PathBuf> = LazyLock::new(|| {
     let oldest = &jdks()[0];
     let release: &[&str] = if oldest.version == 8 { &[] } else { &["--release", "8"] };
-    let sources = ["Stretches", "Older", "OlderPerTask"].map(|name| format!("tests/live/api/{name}.java"));
+    let sources = ["Stretches", "Older", "OlderPerTask", "Spans"].map(|name| format!("tests/live/api/{name}.java"));
     oldest.compile(&sources, &[&["-cp", &JAR], release].concat())
 });
 
@@ -171,4 +171,25 @@ fn a_program_for_tptps_older_class_runs_with_either_jar() {
     }
     // Eclipse's class loads the library itself, so here it is there and never started.
     eclipses.inspect(|jar| assert!(java(&jpi, newest_jdk(), jar, &["Older"]).stdout.contains("server=application")));
+}
+
+#[test]
+fn a_rule_judges_a_call_that_is_cut_through_or_says_that_it_could_not() {
+    let (jpi, jdk) = (jpi(), newest_jdk());
+    std::fs::write(jpi.path("r"), "Spans.ruled takes over 1 h\nSpans.ruled allocates over 1 MB").unwrap();
+    let agent = format!("-agentpath:{}=JPIAgent:server=application,rules=r,file=t.trcbin", jpi.agent_path().display());
+    let results = |scenario| {
+        java(&jpi, jdk, &JAR, &["-Xss512k", &agent, "Spans", scenario]);
+        let rules = jpi.report(&jpi.path("t.trcbin")).list("rules").to_vec();
+        assert!(rules.len() == 2 && rules.iter().all(|rule| rule["breaches"] == 0), "{scenario}: {rules:?}");
+        rules
+    };
+    results("pauses");
+    results("overflow");
+    assert!(results("end").iter().all(|rule| rule["measured"] == 2 && rule["gap"].is_null()));
+    let gaps = [("pause", "when a pause began"), ("deep", "was running before"), ("virtual", "a virtual thread")];
+    for (scenario, gap) in gaps.into_iter().filter(|&(scenario, _)| scenario != "virtual" || jdk.version >= 21) {
+        let rules = results(scenario);
+        assert!(rules.iter().all(|rule| rule["gap"].to_string().contains(gap)), "{scenario}: {rules:?}");
+    }
 }

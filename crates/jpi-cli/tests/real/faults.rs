@@ -75,6 +75,15 @@ fn a_program_that_ends_with_a_full_heap_leaves_what_filled_it() {
 }
 
 #[test]
+fn a_breach_outlives_a_full_heap() {
+    let jpi = jpi();
+    std::fs::write(jpi.path("r"), "Hoard.add runs over 1 time").unwrap();
+    let arguments = ["-Xmx16m", "-XX:+UseG1GC", "-cp", JAVA.class_path(), "Hoard"];
+    finish(&mut jpi.run(newest_jdk(), &["--rules", "r", "-o", "t.trcbin"], &arguments));
+    assert_eq!(jpi.report(&jpi.path("t.trcbin")).list("breaches").len(), 1);
+}
+
+#[test]
 fn profiling_goes_on_if_the_heap_was_full_only_until_main_ended() {
     let jpi = jpi();
     let arguments = ["-Xmx16m", "-XX:+UseG1GC", "-cp", JAVA.class_path(), "Exhausted", "free"];
