@@ -185,8 +185,9 @@ fn a_jvm_with_its_own_pids_and_files_is_reached() {
     }
     for jdk in [&jdks()[0], newest_jdk()] {
         let jpi = jpi();
-        // It sees neither our /tmp, where the trace goes, nor the agent's library.
-        let hide = r#"mount -t tmpfs none "$0" && mount -t tmpfs none /tmp && cd / && exec "$@""#;
+        // It sees neither our /tmp, where the trace goes, nor the agent's library. The classes may be in /tmp too.
+        let hide = r#"mount --bind "$3" /mnt && mount -t tmpfs none "$0" && mount -t tmpfs none /tmp && cd / &&
+            exec "$1" -cp /mnt "$4""#;
         let mut container = Command::new("unshare");
         container.args(namespaces).args(["sh", "-c", hide]).arg(jpi.agent_path().parent().unwrap());
         let mut shop = Shop::start_with(container.arg(jdk.tool("java")));
