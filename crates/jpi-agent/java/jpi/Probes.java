@@ -226,15 +226,15 @@ public final class Probes {
 
     @ForceInline
     @Hidden
-    public static void ruleEnd(int rule, boolean isWatched, long start) {
-        endCall(rule, isWatched, threadId(), start);
+    public static void ruleEnd(int rule, boolean isWatched, long token) {
+        endCall(rule, isWatched, threadId(), token);
     }
 
     @Hidden
     private static native long beginCall(int rule, boolean isWatched, long threadId, Thread thread);
 
     @Hidden
-    private static native void endCall(int rule, boolean isWatched, long threadId, long start);
+    private static native void endCall(int rule, boolean isWatched, long threadId, long token);
 
     private static void linkRules() {
         ruleCount(-1);

@@ -124,7 +124,7 @@ natives! { "java_lang_JpiProbes";
         let (thread, probe) = (unsafe { Object::new(thread) }, rules::Probe::new(id, is_watched != 0));
         thread.and_then(|thread| rules::begin(jni, rule, probe, thread)).unwrap_or(rules::IGNORED)
     };
-    "endCall" |jni, rule: jint, is_watched: jboolean, id: jlong, start: jlong| -> (), or (), if start != rules::IGNORED {
-        rules::end(jni, rule, rules::Probe::new(id, is_watched != 0), start);
+    "endCall" |jni, rule: jint, is_watched: jboolean, id: jlong, token: jlong| -> (), or (), if token != rules::IGNORED {
+        rules::end(jni, rule, rules::Probe::new(id, is_watched != 0), token);
     };
 }

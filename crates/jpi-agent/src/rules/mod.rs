@@ -18,11 +18,11 @@ pub use open_calls::Probe;
 pub use profiler::RuleProfiler;
 
 use self::check::Check;
-use self::open_calls::State;
+use self::open_calls::{Call, State};
 use crate::jvm::{Jni, Object};
 use crate::kernel::{clock, muting, own_bytes};
 
-/// The start of a call that is not checked.
+/// The token of a call that is not checked.
 pub const IGNORED: i64 = i64::MIN;
 const UNSEEN_END: &str = "a call was not seen to end, as when `super(...)` throws or the stack is full";
 
@@ -47,7 +47,7 @@ pub fn count(jni: Jni<'_>, id: i32) {
     });
 }
 
-/// Returns the reading whose rise over the call is what the rule limits. `thread` is the calling one.
+/// Returns a token for [`end`]. `thread` is the calling one.
 pub fn begin(jni: Jni<'_>, id: i32, probe: Probe, thread: Object<'_>) -> Option<i64> {
     with_check(id, |check| {
         let start = match check.rule.measure {
@@ -56,18 +56,19 @@ pub fn begin(jni: Jni<'_>, id: i32, probe: Probe, thread: Object<'_>) -> Option<
             _ if jni.is_virtual(thread) => None,
             _ => own_bytes::of_program(jni),
         };
-        let start = start.filter(|&start| check.open.begin(jni, probe, thread, start));
-        start.is_none().then(|| check.unchecked.fetch_add(1, Relaxed));
-        start
+        let token = start.and_then(|start| check.open.begin(jni, probe, thread, start));
+        token.is_none().then(|| check.unchecked.fetch_add(1, Relaxed));
+        token
     })
 }
 
-pub fn end(jni: Jni<'_>, id: i32, probe: Probe, start: i64) {
+pub fn end(jni: Jni<'_>, id: i32, probe: Probe, token: i64) {
     with_check(id, |check| {
         let is_time = check.rule.measure == Measure::Time;
-        let value = if is_time { clock::now_ns() } else { own_bytes::of_program(jni)? } - start;
+        let reading = if is_time { clock::now_ns() } else { own_bytes::of_program(jni)? };
         // A call that is no longer there was judged at a pause.
-        let state = check.open.end(probe, start)?;
+        let Call { start, state } = check.open.end(probe, token)?;
+        let value = reading - start;
         check.raise_worst(value);
         (value > check.rule.limit && state != State::Reported).then(|| check.breach(jni, value))
     });

@@ -94,39 +94,42 @@ impl OpenCalls {
         self.stripes().any(|stripe| stripe.callers.values().flat_map(|caller| &caller.calls).any(&is_wanted))
     }
 
-    /// `thread` is the calling one. False if memory is short.
-    pub fn begin(&self, jni: Jni<'_>, probe: Probe, thread: Object<'_>, start: i64) -> bool {
+    /// `thread` is the calling one. Returns a token for [`Self::end`], unless memory is short: a watched call's depth,
+    /// since nested calls can have one start, or any other's start.
+    pub fn begin(&self, jni: Jni<'_>, probe: Probe, thread: Object<'_>, start: i64) -> Option<i64> {
         let is_cramped = jni.stack_room().is_some_and(|room| room < SAFE_STACK_ROOM);
         let call = Call { start, state: if is_cramped { State::Doubtful } else { State::Open } };
         let mut stripe = self.stripe(probe.thread_id);
         if !probe.is_watched {
             stripe.unseen += 1;
-        } else if let Some(caller) = stripe.callers.get_mut(&probe.thread_id) {
-            caller.calls.push(call);
-        } else {
-            drop(stripe);
-            let (id, is_virtual) = (probe.thread_id, jni.is_virtual(thread));
-            let Some(thread) = jni.hold(thread) else { return false };
-            let runner = Arc::new(Runner { id, thread, agents_bytes: own_bytes::shared(), is_virtual });
-            self.stripe(id).callers.insert(id, Caller { runner, calls: vec![call] });
+            return Some(start);
         }
-        true
+        if let Some(caller) = stripe.callers.get_mut(&probe.thread_id) {
+            caller.calls.push(call);
+            return Some(caller.calls.len() as i64 - 1);
+        }
+        drop(stripe);
+        let (id, is_virtual) = (probe.thread_id, jni.is_virtual(thread));
+        let runner = Arc::new(Runner { id, thread: jni.hold(thread)?, agents_bytes: own_bytes::shared(), is_virtual });
+        self.stripe(id).callers.insert(id, Caller { runner, calls: vec![call] });
+        Some(0)
     }
 
     /// Returns `None` if the call has been judged for good. Inner calls whose ends went unseen had no more than it.
-    pub fn end(&self, probe: Probe, start: i64) -> Option<State> {
+    pub fn end(&self, probe: Probe, token: i64) -> Option<Call> {
         let mut stripe = self.stripe(probe.thread_id);
         if !probe.is_watched {
             (stripe.unseen, stripe.measured) = (stripe.unseen - 1, stripe.measured + 1);
-            return Some(State::Open);
+            return Some(Call { start: token, state: State::Open });
         }
         let Entry::Occupied(mut entry) = stripe.callers.entry(probe.thread_id) else { return None };
         let Caller { runner, calls } = entry.get_mut();
-        let state = calls.drain(calls.iter().rposition(|call| call.start == start)?..).next()?.state;
+        let call = *calls.get(token as usize)?;
+        calls.truncate(token as usize);
         let _freed_once_unlocked = (runner.is_virtual && calls.is_empty()).then(|| entry.remove());
-        stripe.measured += i64::from(state != State::Reported);
+        stripe.measured += i64::from(call.state != State::Reported);
         drop(stripe);
-        Some(state)
+        Some(call)
     }
 
     pub fn forget_thread(&self, thread_id: i64) {

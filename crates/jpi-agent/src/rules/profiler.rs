@@ -156,10 +156,10 @@ fn add_probes(class: &mut ClassFile<'_>, patch: &mut Patch<'_>, check: &Check) -
         patch.on_entry(&push_id.invoke_static(pool, probes::CLASS, "ruleCount", "(I)V")?);
         return Ok(());
     }
-    let start = patch.add_local(b"J")?;
+    let token = patch.add_local(b"J")?;
     let push_call = push_id.int(pool, is_watched.into())?;
-    patch.on_entry(&push_call.clone().invoke_static(pool, probes::CLASS, "ruleBegin", "(IZ)J")?.store(b"J", start));
-    let end = push_call.load(b"J", start).invoke_static(pool, probes::CLASS, "ruleEnd", "(IZJ)V")?;
+    patch.on_entry(&push_call.clone().invoke_static(pool, probes::CLASS, "ruleBegin", "(IZ)J")?.store(b"J", token));
+    let end = push_call.load(b"J", token).invoke_static(pool, probes::CLASS, "ruleEnd", "(IZJ)V")?;
     patch.on_return(&end);
     patch.on_throw(&end);
     Ok(())

@@ -28,6 +28,14 @@ public class Spans {
         }
     }
 
+    static void ruled() {
+        try {
+            ruled();
+        } catch (StackOverflowError full) {
+            if (latest == null) throw full;
+        }
+    }
+
     static void descend(int levels) {
         if (levels == 0) PROFILER.startProfiling();
         else descend(levels - 1);
@@ -58,6 +66,7 @@ public class Spans {
                 break;
             case "overflow":
                 for (int i = 0; i < 30; i++) overflow(Spans::nothing);
+                for (int i = 0; i < 300; i++) ruled();
                 latest = new byte[2_000_000];
                 ruled(() -> System.exit(0));
                 break;
