@@ -91,7 +91,8 @@ impl<'local> Jni<'local> {
     }
 
     pub fn loaded_classes(self) -> Result<Vec<Class<'local>>> {
-        Ok(self.locals(tool().get_loaded_classes()?)?.map(Class).collect())
+        // JDK 8 lists null for a class whose `Class` object did not fit in the heap.
+        Ok(self.locals(tool().get_loaded_classes()?)?.filter(|class| !class.raw.is_null()).map(Class).collect())
     }
 
     /// The name as `Class.getName` gives it.
