@@ -298,6 +298,7 @@ fn a_call_that_outlives_the_profile_leaves_skip_lists_quick() {
     let mut java = jpi.java(newest_jdk());
     java.args(["-cp", crate::FIXTURES.class_path(), "Edges", "outlive"]).stdout(Stdio::piped()).stderr(Stdio::null());
     let program = java.spawn().unwrap();
+    wait_until(|| jpi_live::client::Jvm::find(program.id()).is_ok());
     let mut attached = Background::start(&mut jpi.command(&["attach", &program.id().to_string(), "-o", "t.trcbin"]));
     wait_until(|| attached.stderr().contains("Ctrl-C stops"));
     std::fs::write(jpi.path("attached"), "").unwrap();
