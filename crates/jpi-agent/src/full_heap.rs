@@ -18,7 +18,7 @@ thread_local! {
 
 pub fn note_main_thread() {
     // Another launcher may shut the JVM down on this very thread.
-    IS_MAIN.set(jvm::system_property("sun.java.launcher").is_some_and(|launcher| launcher == "SUN_STANDARD"));
+    IS_MAIN.set(jvm::has_standard_launcher());
 }
 
 pub fn on_thread_end(jni: Jni<'_>, thread: Object<'_>) {

@@ -16,7 +16,7 @@ pub fn hold_right_to_suspend(is_held: bool) -> Result<()> {
     Ok(if is_held { tool().add_capabilities(&right) } else { tool().relinquish_capabilities(&right) }?)
 }
 
-impl<'local> Jni<'local> {
+impl Jni<'_> {
     /// Suspends `threads`, and every virtual thread but the calling one. One that has ended is passed over.
     pub fn suspend(self, threads: &[Object<'_>]) -> Result<()> {
         let (raw, current): (Vec<_>, _) = (threads.iter().map(|thread| thread.raw).collect(), self.current_thread()?);
@@ -67,15 +67,5 @@ impl<'local> Jni<'local> {
     pub fn is_obsolete(self, method: MethodRef) -> bool {
         // SAFETY: see `MethodRef`.
         unsafe { tool().is_method_obsolete(method.0 as jmethodID) }.unwrap_or(false)
-    }
-
-    /// The loaded classes that are or extend one of these.
-    pub fn with_subclasses(self, classes: &[Class<'_>]) -> Result<Vec<Class<'local>>> {
-        // SAFETY: the environment is this thread's, and both references are classes.
-        let extends =
-            |sub: &Class, of: &Class| unsafe { ((**self.env).IsAssignableFrom)(self.env, sub.0.raw, of.0.raw) };
-        let mut all = self.loaded_classes()?;
-        all.retain(|class| classes.iter().any(|named| extends(class, named) != 0));
-        Ok(all)
     }
 }

@@ -141,9 +141,12 @@ impl<'local> Jni<'local> {
             let class = self.with_env(|env| env.find_class(jni_str!("java/lang/ref/Reference"))).ok()?;
             self.global(self.wrap(class.into())?).ok()
         });
+        reference.as_ref().is_some_and(|reference| self.is_or_extends(class, Class(reference.get())))
+    }
+
+    pub fn is_or_extends(self, class: Class<'_>, other: Class<'_>) -> bool {
         // SAFETY: see the top of the file; both are classes.
-        let extends = |it: &Global| unsafe { ((**self.env).IsAssignableFrom)(self.env, class.0.raw, it.get().raw) };
-        reference.as_ref().is_some_and(|reference| extends(reference) != 0)
+        unsafe { ((**self.env).IsAssignableFrom)(self.env, class.0.raw, other.0.raw) != 0 }
     }
 
     /// Whether a virtual call of `Object.clone` on one of its instances runs some other method.

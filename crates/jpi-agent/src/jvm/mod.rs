@@ -60,7 +60,7 @@ pub use samples::{MOST_SAMPLED_FRAMES, Occasion, Sample};
 pub use thread_field::ThreadField;
 pub use thread_hooks::ThreadHook;
 pub use thread_names::ThreadNames;
-pub use tool::{Event, java_release, set_event, system_property};
+pub use tool::{Event, has_standard_launcher, java_release, set_event, system_property};
 pub use unwind::note_stub;
 
 #[derive(Debug, thiserror::Error)]

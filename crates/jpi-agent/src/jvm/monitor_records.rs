@@ -6,6 +6,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use super::stack_room::STACK_BOUNDS;
 use super::vm_structs::offset_of;
 use super::{Jni, Object, java_release};
 use crate::os::read_words;
@@ -31,8 +32,7 @@ pub enum OwnerMark {
 /// Offsets in a `JavaThread`, and in an `ObjectMonitor`.
 pub struct MonitorRecords {
     pending_monitor: usize,
-    stack_base: usize,
-    stack_size: usize,
+    stack_bounds: [usize; 2],
     /// Those of the list's end, and of its first entry.
     lock_stack: Option<(usize, usize)>,
     owner: usize,
@@ -47,8 +47,7 @@ impl MonitorRecords {
             let in_list = |field| Some(in_thread(c"_lock_stack")? + offset_of(&[c"LockStack"], field)?);
             Some(MonitorRecords {
                 pending_monitor: in_thread(c"_current_pending_monitor")?,
-                stack_base: in_thread(c"_stack_base")?,
-                stack_size: in_thread(c"_stack_size")?,
+                stack_bounds: (*STACK_BOUNDS)?,
                 lock_stack: in_list(c"_top").zip(in_list(c"_base[0]")).filter(|(end, first)| end < first),
                 owner: offset_of(&[c"ObjectMonitor"], c"_owner")?,
                 stack_locker: offset_of(&[c"ObjectMonitor"], c"_stack_locker"),
@@ -59,7 +58,7 @@ impl MonitorRecords {
 
     /// Of the monitor that the calling thread is about to block on. `None` if there is none.
     pub fn awaited_owner(&self, jni: Jni<'_>) -> Option<OwnerMark> {
-        let own_record = jni.env as usize - jni.env_offset()?;
+        let own_record = jni.own_record()?;
         // SAFETY: the offsets are this JVM's, and the record is the running thread's. HotSpot names the pending monitor
         // only while the thread counts among its contenders, and never frees a monitor that has any.
         let (owner, stack_locker) = unsafe {
@@ -78,7 +77,7 @@ impl MonitorRecords {
     }
 
     pub fn stack_of(&self, vm_thread: usize) -> Option<Range<usize>> {
-        let fields = [self.stack_base, self.stack_size].map(|offset| vm_thread + offset);
+        let fields = self.stack_bounds.map(|offset| vm_thread + offset);
         let [base, size] = read_words(fields.into_iter(), 1)[..] else { return None };
         Some(base.checked_sub(size)?..base)
     }

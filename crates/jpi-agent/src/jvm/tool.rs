@@ -56,6 +56,11 @@ pub fn system_property(name: &str) -> Option<String> {
     tool().get_system_property(name).ok()
 }
 
+/// Whether the `java` command started this JVM, and not a program that embeds it.
+pub fn has_standard_launcher() -> bool {
+    system_property("sun.java.launcher").is_some_and(|launcher| launcher == "SUN_STANDARD")
+}
+
 impl<'local> Jni<'local> {
     pub(super) fn local(self, raw: jobject) -> Object<'local> {
         Object { raw, frame: PhantomData }

@@ -36,7 +36,7 @@ pub fn note_program_start() {
 /// `is_jdk` goes by the class's loader, so it is also true of a program on the boot class path.
 pub(super) fn saw_class(name: &str, is_jdk: bool) {
     if name == "sun.instrument.InstrumentationImpl" {
-        HAS_JAVA_AGENT.store(jvm::system_property("sun.java.launcher").is_some_and(|it| it == "SUN_STANDARD"), Relaxed);
+        HAS_JAVA_AGENT.store(jvm::has_standard_launcher(), Relaxed);
     }
     let has_jdks_name = || ["[", "java.", "javax.", "jdk.", "sun.", "com.sun."].iter().any(|it| name.starts_with(it));
     let is_programs = || !is_jdk && !name.starts_with('[') || !has_jdks_name() || starts_a_jdk_tool(name);

@@ -99,7 +99,7 @@ fn take(jni: Jni<'_>, check: &Check) {
 
 /// Other threads may have made garbage since the collection, so too high a count is checked by a walk from the roots.
 fn count_live(jni: Jni<'_>, check: &Check) -> jvm::Result<i64> {
-    let tags = tag_classes(jni, check)?;
+    let Some(tags) = tag_classes(jni, check)? else { return Ok(0) };
     let with_garbage = count(&tags)?;
     if with_garbage <= check.rule.limit {
         return Ok(with_garbage);
@@ -120,7 +120,7 @@ fn count_live(jni: Jni<'_>, check: &Check) -> jvm::Result<i64> {
 }
 
 fn count_with_garbage(jni: Jni<'_>, check: &Check) -> i64 {
-    tag_classes(jni, check).and_then(|tags| count(&tags)).unwrap_or(i64::MAX)
+    tag_classes(jni, check).and_then(|tags| tags.as_ref().map_or(Ok(0), count)).unwrap_or(i64::MAX)
 }
 
 fn count(tags: &Tags) -> jvm::Result<i64> {
@@ -128,15 +128,21 @@ fn count(tags: &Tags) -> jvm::Result<i64> {
     tags.each_object(|class_tag, _, _| objects += class_tag & NAMED).map(|()| objects)
 }
 
-fn tag_classes(jni: Jni<'_>, check: &Check) -> jvm::Result<Tags> {
-    let tags = Tags::new()?;
+/// `None` if no class that the rule names is loaded, as at the JVM's start. The heap then needs no walk.
+fn tag_classes(jni: Jni<'_>, check: &Check) -> jvm::Result<Option<Tags>> {
     jni.with_frame(16, |jni| {
-        let mut named = jni.loaded_classes()?;
+        let loaded = jni.loaded_classes()?;
         let is_named = |name: String| !name.starts_with('[') && check.rule.matches_class(&name);
-        named.retain(|&class| jni.class_name(class).is_ok_and(is_named));
-        jni.with_subclasses(&named)?.iter().try_for_each(|class| tags.set(class.object(), NAMED))
-    })??;
-    Ok(tags)
+        let named = Vec::from_iter(loaded.iter().filter(|&&class| jni.class_name(class).is_ok_and(is_named)));
+        if named.is_empty() {
+            return Ok(None);
+        }
+        let tags = Tags::new()?;
+        for class in loaded.iter().filter(|&&class| named.iter().any(|&&named| jni.is_or_extends(class, named))) {
+            tags.set(class.object(), NAMED)?;
+        }
+        Ok(Some(tags))
+    })?
 }
 
 /// What a soft reference holds survives a collection, so only the other kinds are weak.

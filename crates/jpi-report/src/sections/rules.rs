@@ -9,7 +9,7 @@ use tptp_protocol::trace::{Event, Frame, RuleBreach, RuleResult};
 use super::{Finding, Section};
 use crate::View;
 use crate::json::Json;
-use crate::table::{Cell, Column, Table};
+use crate::table::{Cell, Column, Mark, Table};
 use crate::text::printable;
 use crate::units::{Unit, add, counted};
 
@@ -128,7 +128,7 @@ impl Section for Rules {
                 _ => "held",
             };
             // Objects are counted only when the limit might have been passed.
-            let bound = if it.unit == "objects" { ">=" } else { "" };
+            let bound = if it.unit == "objects" { Mark::LowerBound } else { Mark::Exact }.sign();
             let worst =
                 if it.measured == 0 { Cell::Empty } else { format!("{bound}{}", amount(it.worst, &it.unit)).into() };
             [verdict.into(), it.breaches.into(), worst, it.rule.as_str().into()]
